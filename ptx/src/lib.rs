@@ -1,0 +1,1 @@
+//! Reads the kernels, parameters and variables of a PTX module.
