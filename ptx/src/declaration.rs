@@ -1,0 +1,386 @@
+//! Parameters and variables, which share one grammar: space, alignment, type, name, dimensions.
+
+use std::fmt;
+use std::ops::Range;
+
+use crate::Error;
+use crate::lex::{Kind, Lexer};
+
+/// How the bits of a [`Scalar`] are read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum ScalarKind {
+    /// `.sN`
+    Signed,
+    /// `.uN`
+    Unsigned,
+    /// `.fN`
+    Float,
+    /// `.bN`, and `.f16x2`, which is no single number.
+    Bits,
+}
+
+/// A type that memory can be declared with, such as `.u32`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Scalar {
+    /// How its bits are read.
+    pub kind: ScalarKind,
+    /// Its size in bytes.
+    pub size: usize,
+}
+
+impl Scalar {
+    /// The type that a directive such as `.u32` names.
+    pub fn parse(directive: &str) -> Option<Self> {
+        let (kind, bits) = match directive.as_bytes() {
+            b".f16x2" => (ScalarKind::Bits, &b"32"[..]),
+            [b'.', b's', bits @ ..] => (ScalarKind::Signed, bits),
+            [b'.', b'u', bits @ ..] => (ScalarKind::Unsigned, bits),
+            [b'.', b'f', bits @ ..] => (ScalarKind::Float, bits),
+            [b'.', b'b', bits @ ..] => (ScalarKind::Bits, bits),
+            _ => return None,
+        };
+        let size = match bits {
+            b"8" if kind != ScalarKind::Float => 1,
+            b"16" => 2,
+            b"32" => 4,
+            b"64" => 8,
+            b"128" if kind == ScalarKind::Bits => 16,
+            _ => return None,
+        };
+        Some(Self { kind, size })
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let letter = match self.kind {
+            ScalarKind::Signed => 's',
+            ScalarKind::Unsigned => 'u',
+            ScalarKind::Float => 'f',
+            ScalarKind::Bits => 'b',
+        };
+        write!(f, ".{letter}{}", self.size * 8)
+    }
+}
+
+/// What a parameter's type says about its value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Class {
+    /// `.uN` or `.sN`: an integer or an address. Compilers do not keep the sign.
+    Integer,
+    /// `.fN`
+    Float,
+    /// `.bN`: any scalar of that size.
+    Bits,
+    /// An array, which is how compilers pass a struct.
+    Array,
+}
+
+/// A parameter of a kernel or function. It displays as its type: `.u64`, `.align 8 .b8[16]`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Param {
+    /// The name that the body uses.
+    pub name: String,
+    /// The size in bytes; 0 for the open-ended array of a variadic function.
+    pub size: usize,
+    /// The alignment in bytes.
+    pub align: usize,
+    /// What the type says about the value.
+    pub class: Class,
+    /// Whether it is marked `.ptr`. Most pointers are not.
+    pub pointer: bool,
+    /// The type as declared; of one element, for an array.
+    pub element: Scalar,
+    /// Whether it is a `.reg`, which only a function can take.
+    pub register: bool,
+}
+
+impl fmt::Display for Param {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            size,
+            align,
+            element,
+            ..
+        } = self;
+        f.pad(&match self.class {
+            Class::Array => format!(".align {align} {element}[{}]", size / element.size),
+            _ if align != size => format!(".align {align} {element}"),
+            _ => element.to_string(),
+        })
+    }
+}
+
+impl Param {
+    /// Reads one parameter of a kernel, or of a function, which has more freedom.
+    pub(crate) fn parse(lexer: &mut Lexer<'_>, of_kernel: bool) -> Result<Self, Error> {
+        let register = !of_kernel && lexer.eat(".reg");
+        if !register {
+            lexer.expect(".param")?;
+        }
+        let Type {
+            element,
+            lanes,
+            align,
+        } = if register && lexer.eat(".pred") {
+            Type {
+                element: Scalar {
+                    kind: ScalarKind::Bits,
+                    size: 1,
+                },
+                lanes: 1,
+                align: 1,
+            }
+        } else {
+            Type::parse(lexer)?
+        };
+        // What follows the type describes the memory pointed to.
+        let pointer = lexer.eat(".ptr");
+        lexer.next_if(|token| Space::parse(token.text).is_some());
+        if lexer.eat(".align") {
+            alignment(lexer)?;
+        }
+        let name = lexer.word()?.to_owned();
+        let (count, class) = if lexer.eat("[") {
+            let count = lexer
+                .peek()
+                .is_some_and(|token| token.text != "]")
+                .then(|| lexer.integer());
+            lexer.expect("]")?;
+            (count.transpose()?.unwrap_or(0), Class::Array)
+        } else if lanes > 1 {
+            (1, Class::Array)
+        } else {
+            let class = match element.kind {
+                ScalarKind::Signed | ScalarKind::Unsigned => Class::Integer,
+                ScalarKind::Float => Class::Float,
+                ScalarKind::Bits => Class::Bits,
+            };
+            (1, class)
+        };
+        if of_kernel && count == 0 {
+            return Err(lexer.error("a kernel parameter cannot be empty"));
+        }
+        let size = times(lexer, element.size * lanes, count)?;
+        Ok(Self {
+            name,
+            size,
+            align,
+            class,
+            pointer,
+            element,
+            register,
+        })
+    }
+}
+
+/// The memory that a variable lives in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Space {
+    /// `.global`, CUDA's `__device__` and `__managed__`.
+    Global,
+    /// `.const`, CUDA's `__constant__`.
+    Const,
+    /// `.shared`, one copy for each block.
+    Shared,
+    /// `.local`, one copy for each thread.
+    Local,
+    /// `.param`, an argument that a body prepares for a call.
+    Param,
+}
+
+impl Space {
+    /// The space that a directive such as `.global` names.
+    pub fn parse(directive: &str) -> Option<Self> {
+        match directive {
+            ".global" => Some(Self::Global),
+            ".const" => Some(Self::Const),
+            ".shared" => Some(Self::Shared),
+            ".local" => Some(Self::Local),
+            ".param" => Some(Self::Param),
+            _ => None,
+        }
+    }
+}
+
+/// A variable in memory.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Variable {
+    /// Its symbol.
+    pub name: String,
+    /// Where it lives.
+    pub space: Space,
+    /// The size in bytes; 0 for an array of unknown length, such as dynamic shared memory.
+    pub size: usize,
+    /// The alignment in bytes.
+    pub align: usize,
+    /// The type as declared; of one element, for an array or vector.
+    pub element: Scalar,
+    /// The lengths of an array, outermost first, and then that of a vector.
+    pub dimensions: Vec<usize>,
+    /// Whether another module defines it, or the launch does.
+    pub is_extern: bool,
+    /// The text between `=` and the end of the declaration.
+    pub initializer: Option<Range<usize>>,
+}
+
+impl Variable {
+    /// The most dimensions that an array can have.
+    pub const MAX_DIMENSIONS: usize = 64;
+
+    /// Reads a declaration from its state space to its `;`, in a module or in a body.
+    ///
+    /// Texture, sampler and surface references have no layout and yield nothing.
+    pub fn parse(lexer: &mut Lexer<'_>, is_extern: bool) -> Result<Vec<Self>, Error> {
+        let space = lexer.peek().and_then(|token| Space::parse(token.text));
+        let space = space.ok_or_else(|| lexer.expected("a state space"))?;
+        lexer.next();
+        if lexer.eat(".texref") || lexer.eat(".samplerref") || lexer.eat(".surfref") {
+            return skip_past(lexer, ";").map(|()| Vec::new());
+        }
+        let Type {
+            element,
+            lanes,
+            align,
+        } = Type::parse(lexer)?;
+        let mut variables = Vec::new();
+        loop {
+            let name = lexer.word()?.to_owned();
+            let mut dimensions = dimensions(lexer)?;
+            let initializer = lexer.eat("=").then(|| initializer(lexer)).transpose()?;
+            if let (Some(length @ 0), Some((list, _))) = (dimensions.first_mut(), &initializer) {
+                *length = count_elements(list.clone());
+            }
+            dimensions.extend((lanes > 1).then_some(lanes));
+            let size = dimensions
+                .iter()
+                .try_fold(element.size, |size, &n| times(lexer, size, n))?;
+            let initializer = initializer.map(|(_, range)| range);
+            variables.push(Self {
+                name,
+                space,
+                size,
+                align,
+                element,
+                dimensions,
+                is_extern,
+                initializer,
+            });
+            if !lexer.eat(",") {
+                return lexer.expect(";").map(|()| variables);
+            }
+        }
+    }
+}
+
+/// What stands between the state space and the name.
+struct Type {
+    element: Scalar,
+    lanes: usize,
+    align: usize,
+}
+
+impl Type {
+    fn parse(lexer: &mut Lexer<'_>) -> Result<Self, Error> {
+        let (mut lanes, mut align) = (1, 1);
+        loop {
+            let before = lexer.clone();
+            match lexer.next().map_or("", |token| token.text) {
+                ".align" => align = alignment(lexer)?.max(align),
+                ".attribute" => skip_past(lexer, ")")?,
+                ".v2" => lanes = 2,
+                ".v4" => lanes = 4,
+                ".v8" => lanes = 8,
+                other => {
+                    let element = Scalar::parse(other)
+                        .ok_or_else(|| before.expected("a type such as `.u32`"))?;
+                    // `.align` can raise the natural alignment but not lower it.
+                    return Ok(Self {
+                        element,
+                        lanes,
+                        align: align.max(element.size * lanes),
+                    });
+                }
+            }
+        }
+    }
+}
+
+fn alignment(lexer: &mut Lexer<'_>) -> Result<usize, Error> {
+    match lexer.integer::<u32>()? {
+        align if align.is_power_of_two() => Ok(align as usize),
+        align => Err(lexer.error(format!("alignment {align} is not a power of two"))),
+    }
+}
+
+/// Multiplies sizes, within a bound that lets callers add many of them up.
+fn times(lexer: &Lexer<'_>, size: usize, count: usize) -> Result<usize, Error> {
+    let product = size
+        .checked_mul(count)
+        .filter(|&size| size as u64 <= 1 << 40);
+    product.ok_or_else(|| lexer.error("this array is larger than 1 TiB"))
+}
+
+fn dimensions(lexer: &mut Lexer<'_>) -> Result<Vec<usize>, Error> {
+    let mut lengths = Vec::new();
+    while lexer.eat("[") {
+        if lengths.len() == Variable::MAX_DIMENSIONS {
+            return Err(lexer.error(format!("an array has at most {} dimensions", lengths.len())));
+        } else if lexer.eat("]") {
+            lengths.push(0);
+        } else {
+            lengths.push(lexer.integer()?);
+            lexer.expect("]")?;
+        }
+    }
+    Ok(lengths)
+}
+
+/// Skips an initializer, which can be megabytes of table, and returns its start and its range.
+fn initializer<'a>(lexer: &mut Lexer<'a>) -> Result<(Lexer<'a>, Range<usize>), Error> {
+    let start = lexer.clone();
+    let first = lexer
+        .peek()
+        .filter(|token| !matches!(token.text, "," | ";"));
+    let first = first.ok_or_else(|| lexer.expected("a value"))?;
+    if first.text == "{" {
+        lexer.block()?;
+    } else {
+        while lexer
+            .next_if(|token| !matches!(token.text, "," | ";" | "{"))
+            .is_some()
+        {}
+    }
+    Ok((start, first.start..lexer.offset()))
+}
+
+/// The length of the outermost list of an initializer.
+fn count_elements(mut list: Lexer<'_>) -> usize {
+    if !list.eat("{") || list.eat("}") {
+        return 0;
+    }
+    let (mut depth, mut count) = (0_usize, 1);
+    for token in list {
+        match token.text {
+            "," if depth == 0 => count += 1,
+            "}" if depth == 0 => break,
+            "{" => depth += 1,
+            "}" => depth -= 1,
+            _ => {}
+        }
+    }
+    count
+}
+
+/// Skips what has no bearing on layouts, up to and including `end`, but never a whole kernel.
+pub(crate) fn skip_past(lexer: &mut Lexer<'_>, end: &str) -> Result<(), Error> {
+    let skips = |text: &str| text != end && text != ".entry";
+    while lexer
+        .next_if(|token| token.kind != Kind::Invalid && skips(token.text))
+        .is_some()
+    {}
+    lexer.expect(end)
+}
