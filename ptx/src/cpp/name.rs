@@ -10,6 +10,9 @@ use super::{split_group, split_outside};
 /// exponentially long name, so the demangled text needs a bound of its own.
 const MAX_BYTES: usize = 64 << 10;
 
+/// The mangled `*`, `&`, `const`, `volatile` and `restrict`.
+const QUALIFIERS: [char; 5] = ['P', 'R', 'K', 'V', 'r'];
+
 /// A demangled symbol without its return type.
 pub(crate) struct CppName(String);
 
@@ -18,15 +21,11 @@ impl CppName {
         if !symbol.starts_with("_Z") || symbol.len() > MAX_BYTES {
             return None;
         }
-        let mut text = Bounded(String::new());
-        let options = DemangleOptions::new()
-            .no_return_type()
-            .hide_expression_literal_types();
-        Symbol::new(symbol)
-            .ok()?
-            .structured_demangle(&mut text, &options)
-            .ok()?;
-        let text = text.0.replace("(anonymous namespace)::", "");
+        let text = match qualified_pack(symbol) {
+            Some((head, pattern)) => expand_pack(head, pattern)?,
+            None => demangle(symbol)?,
+        };
+        let text = text.replace("(anonymous namespace)::", "");
         // An ABI tag, `[abi:v1]`, is no part of the name in the source.
         let mut parts = text.split("[abi:");
         let first = parts.next();
@@ -93,6 +92,52 @@ impl fmt::Display for CppName {
     }
 }
 
+fn demangle(symbol: &str) -> Option<String> {
+    let mut text = Bounded(String::new());
+    let options = DemangleOptions::new()
+        .no_return_type()
+        .hide_expression_literal_types();
+    Symbol::new(symbol)
+        .ok()?
+        .structured_demangle(&mut text, &options)
+        .ok()?;
+    Some(text.0)
+}
+
+/// Splits a symbol around the `Dp` of a parameter like `const T*...`, which the demangler gets
+/// wrong: it makes only the pack's last type a pointer.
+fn qualified_pack(symbol: &str) -> Option<(&str, &str)> {
+    let splits = symbol
+        .match_indices("Dp")
+        .map(|(at, _)| (&symbol[..at], &symbol[at + 2..]));
+    let qualified = splits.filter(|(_, pattern)| pattern.starts_with(QUALIFIERS));
+    // The same letters can be part of a name, where no type can follow.
+    qualified
+        .take(8)
+        .find(|(head, _)| demangle(&format!("{head}i")).is_some_and(|text| text.ends_with("int)")))
+}
+
+/// Demangles the parameters before a final pack, its types and their qualifiers one by one.
+fn expand_pack(head: &str, pattern: &str) -> Option<String> {
+    let pack = pattern.trim_start_matches(QUALIFIERS);
+    if pack.find('_')? + 1 != pack.len() {
+        return None;
+    }
+    let with = |ty: &str| demangle(&format!("{head}{ty}"));
+    let (one, bare) = (with("i")?, with(pack)?);
+    let qualified = with(&pattern.replace(pack, "i"))?;
+    let before = one.strip_suffix("int)")?;
+    let qualifiers = qualified
+        .strip_prefix(before)?
+        .strip_prefix("int")?
+        .strip_suffix(')')?;
+    let types = split_outside(bare.strip_prefix(before)?.strip_suffix(')')?, ',')
+        .filter(|ty| !ty.is_empty());
+    let types: Vec<_> = types.map(|ty| format!("{ty}{qualifiers}")).collect();
+    let list = format!("{before}{}", types.join(","));
+    Some(format!("{})", list.trim_end_matches([',', ' '])))
+}
+
 struct Bounded(String);
 
 impl fmt::Write for Bounded {
@@ -107,7 +152,7 @@ impl fmt::Write for Bounded {
 }
 
 /// One text for all the spellings of a name: no needless spaces, `const` on the right, `unsigned`
-/// for `unsigned int`, and numbers without suffixes.
+/// for `unsigned int`, no other qualifiers, and numbers without suffixes.
 pub(crate) fn canonical(name: &str) -> String {
     let is_word = |c: char| c.is_alphanumeric() || c == '_' || c == '$';
     let mut out = String::with_capacity(name.len());
@@ -124,7 +169,7 @@ pub(crate) fn canonical(name: &str) -> String {
         (token, rest) = rest.split_at(length);
         match token {
             "const" => constant = true,
-            "__restrict__" | "__restrict" => {}
+            "volatile" | "restrict" | "__restrict" | "__restrict__" => {}
             "int"
                 if ["unsigned", "short", "long"]
                     .iter()

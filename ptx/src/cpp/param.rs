@@ -65,7 +65,9 @@ pub(super) fn list(text: &str) -> Vec<CppParam> {
 
 impl CppParam {
     fn new(text: &str) -> Self {
-        let (text, _) = unqualified(text);
+        // A `const T` whose `T` is const already is demangled with both.
+        let text = text.replace(" const const", " const");
+        let (text, _) = unqualified(&text);
         let Some(target) = text.strip_suffix(['*', '&']) else {
             return Self {
                 text: text.to_owned(),

@@ -1,0 +1,111 @@
+//! The rewrite for programmatic dependent launch.
+
+mod common;
+
+use std::path::Path;
+use std::process::Command;
+
+use common::{HEADER, files};
+use triple_chevron_ptx::{Module, Target, Version, clean, overlap};
+
+fn rewrite(text: &str) -> Option<String> {
+    overlap(text, &Module::parse(text).unwrap(), 132)
+}
+
+#[test]
+fn every_entry_waits_first_and_lines_keep_their_numbers() {
+    let mut rewritten_files = 0;
+    for (name, text) in files("ptx") {
+        let Some(rewritten) = rewrite(&text) else {
+            continue;
+        };
+        let (before, after) = (
+            Module::parse(&text).unwrap(),
+            Module::parse(&rewritten).unwrap(),
+        );
+        assert_eq!(
+            after.version,
+            before.version.max(Version { major: 7, minor: 8 })
+        );
+        assert_eq!(after.target, before.target.max(Target::new(9, 0)));
+        assert_eq!(rewritten.lines().count(), text.lines().count(), "{name}");
+        for entry in &after.entries {
+            let (prologue, _) = rewritten[entry.body.clone()].split_once('}').unwrap();
+            assert!(
+                prologue.ends_with(
+                    "264; @%few griddepcontrol.launch_dependents; griddepcontrol.wait; "
+                )
+            );
+        }
+        assert_eq!(rewrite(&rewritten), Some(rewritten), "{name}");
+        rewritten_files += 1;
+    }
+    assert_eq!(
+        rewritten_files,
+        files("ptx").len() - 2,
+        "all but textures and sm_10"
+    );
+}
+
+#[test]
+fn only_instructions_change() {
+    let text = format!(
+        "{HEADER}.func f() {{ ld.global.ca.nc.v2.f32 {{a, b}}, [p]; ldu.global.u8 ldu, [p]; }}
+         .entry k() {{ .pragma \"ld.global.nc\"; ld .global /* .nc */ .nc.u8 tex, [p]; // griddepcontrol.wait; ldu.u8
+         }}"
+    );
+    let rewritten = rewrite(&text).unwrap();
+    assert!(rewritten.contains("{ ld.global.ca.v2.f32 {a, b}, [p]; ld.global.u8 ldu, [p]; }"));
+    assert!(rewritten.contains("wait; }  .pragma \"ld.global.nc\"; ld .global /* .nc */ .u8 tex, [p]; // griddepcontrol.wait; ldu.u8"));
+}
+
+#[test]
+fn a_kernel_that_manages_itself_is_left_alone() {
+    let text =
+        ".version 8.0 .target sm_90a .entry k() { ld.global.nc.u8 a, [p]; griddepcontrol.wait; }";
+    assert!(Module::parse(text).unwrap().entries[0].manages_overlap(text));
+    assert_eq!(rewrite(text).as_deref(), Some(text));
+}
+
+#[test]
+fn code_for_warps_in_lockstep_is_not_raised() {
+    for (target, instruction, raised) in [
+        (60, "shfl.down.b32", false),
+        (60, "vote.any.pred", false),
+        (60, "ld.volatile.shared.f32", false),
+        (60, "shfl.sync.down.b32", true),
+        (70, "ld.volatile.shared.f32", true),
+    ] {
+        let text = format!(".version 6.0 .target sm_{target} .func f() {{ {instruction} a, b; }}");
+        assert_eq!(rewrite(&text).is_some(), raised, "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas on the PATH"]
+fn ptxas_accepts_the_rewrite_of_whatever_it_accepts() {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("overlap.ptx");
+    let assembles = |text: &str| {
+        std::fs::write(&path, &*clean(text)).unwrap();
+        let mut ptxas = Command::new("ptxas");
+        ptxas
+            .args(["-arch=sm_90a", "-c", "-o"])
+            .arg(path.with_extension("o"))
+            .arg(&path);
+        ptxas.output().unwrap().status.success()
+    };
+    let clash = ".global .u32 %x; .entry k(.param .u32 %y) { .reg .b32 %few; ld.global.nc.u32 %few, [%x]; }";
+    let mut checked = 0;
+    for (name, text) in files("ptx")
+        .into_iter()
+        .chain([("clash".to_owned(), format!("{HEADER}{clash}"))])
+    {
+        // Lets the ptxas of CUDA 12.4 read most of what newer compilers wrote.
+        let text = text.replace(".version 9.0", ".version 8.4");
+        if let Some(rewritten) = rewrite(&text).filter(|_| assembles(&text) || name == "clash") {
+            assert!(assembles(&rewritten), "{name}");
+            checked += 1;
+        }
+    }
+    assert!(checked >= 20, "{checked}");
+}
