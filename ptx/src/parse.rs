@@ -20,6 +20,9 @@ impl Module {
     pub fn parse(text: &str) -> Result<Self, Error> {
         check_bytes(text)?;
         let mut lexer = Lexer::new(text);
+        if lexer.peek().is_none() && text.trim().contains('\r') && !text.contains('\n') {
+            return Err(lexer.error("lines end in CR alone, so the first comment never ends"));
+        }
         let (version, version_range) = version(&mut lexer)?;
         lexer.expect(".target")?;
         let (target, range) =

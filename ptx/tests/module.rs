@@ -154,6 +154,15 @@ fn errors_give_the_line_and_the_cause() {
 }
 
 #[test]
+fn a_file_that_is_one_comment_because_of_its_line_endings_says_so() {
+    let error = Module::parse(&format!("// nvcc\n{HEADER}").replace('\n', "\r")).unwrap_err();
+    assert!(
+        error.message.starts_with("lines end in CR alone"),
+        "{error}"
+    );
+}
+
+#[test]
 fn depth_costs_no_stack_and_size_has_a_limit() {
     let nested = with_header(&format!(
         ".entry k() {}{}",
