@@ -1,0 +1,179 @@
+//! Why a kernel was refused or stopped.
+
+use std::fmt;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The kinds of [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The PTX is malformed, or uses a name that nothing defines.
+    InvalidPtx,
+    /// The kernel needs something that the CPU target lacks. It was not started.
+    Unsupported,
+    /// The launch does not fit the kernel or the device. It was not started.
+    InvalidLaunch,
+    /// A stated limit was passed, such as the depth of calls.
+    Limit,
+    /// An access fell outside the memory that it was meant for.
+    OutOfBounds,
+    /// An address was not a multiple of the size of the access.
+    Misaligned,
+    /// A write went to a `&` argument, a parameter or constant memory.
+    ReadOnly,
+    /// Shared memory was read before any thread of the block had written it.
+    Uninitialized,
+    /// Two threads used the same shared memory, one of them writing, with nothing to order them.
+    Race,
+    /// A barrier or a warp-wide instruction can never complete.
+    Deadlock,
+    /// The budget of instructions ran out.
+    Endless,
+    /// An `assert` failed.
+    Assert,
+    /// The kernel executed `trap`.
+    Trap,
+}
+
+/// Why a kernel was refused or stopped, and where.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error(pub(crate) Box<Details>);
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Details {
+    kind: ErrorKind,
+    message: String,
+    pub kernel: Option<String>,
+    pub block: Option<[u32; 3]>,
+    pub thread: Option<[u32; 3]>,
+    object: Option<(String, i64)>,
+    place: Option<Place>,
+}
+
+/// Where an instruction came from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Place {
+    pub line: u32,
+    pub source: Option<(std::sync::Arc<str>, u32)>,
+}
+
+impl ErrorKind {
+    #[cold]
+    pub(crate) fn because(self, message: impl fmt::Display) -> Error {
+        let (kernel, block, thread, object, place) = Default::default();
+        let message = message.to_string();
+        Error(Box::new(Details {
+            kind: self,
+            message,
+            kernel,
+            block,
+            thread,
+            object,
+            place,
+        }))
+    }
+}
+
+impl Error {
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The kernel's symbol in the PTX.
+    pub fn kernel(&self) -> Option<&str> {
+        self.0.kernel.as_deref()
+    }
+
+    /// `blockIdx` of the thread at fault.
+    pub fn block(&self) -> Option<[u32; 3]> {
+        self.0.block
+    }
+
+    /// `threadIdx` of the thread at fault.
+    pub fn thread(&self) -> Option<[u32; 3]> {
+        self.0.thread
+    }
+
+    /// The argument, or else the variable, that a faulty access was meant for.
+    pub fn argument(&self) -> Option<&str> {
+        self.0.object.as_ref().map(|(name, _)| &**name)
+    }
+
+    /// Bytes from the start of [`argument`](Self::argument) to the access.
+    pub fn offset(&self) -> Option<i64> {
+        self.0.object.as_ref().map(|&(_, offset)| offset)
+    }
+
+    /// The instruction's line in its PTX file, from 1.
+    pub fn ptx_line(&self) -> Option<u32> {
+        self.0.place.as_ref().map(|place| place.line)
+    }
+
+    /// The source file and line, if the PTX was compiled with `-lineinfo` or `-G`.
+    pub fn source_line(&self) -> Option<(&str, u32)> {
+        let (file, line) = self.0.place.as_ref()?.source.as_ref()?;
+        Some((file, *line))
+    }
+
+    pub(crate) fn within(mut self, name: &str, offset: i64) -> Self {
+        self.0.object = Some((name.into(), offset));
+        self
+    }
+
+    pub(crate) fn at(mut self, place: &Place) -> Self {
+        self.0.place.get_or_insert_with(|| place.clone());
+        self
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.source {
+            Some((file, line)) => write!(f, "{file}:{line} (PTX line {})", self.line),
+            None => write!(f, "PTX line {}", self.line),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details {
+            message,
+            kernel,
+            block,
+            thread,
+            place,
+            ..
+        } = &*self.0;
+        f.write_str(message)?;
+        if let Some(kernel) = kernel {
+            write!(f, ", in kernel `{kernel}`")?;
+        }
+        for (name, index) in [("block", block), ("thread", thread)] {
+            if let Some([x, y, z]) = index {
+                write!(f, ", {name} ({x}, {y}, {z})")?;
+            }
+        }
+        place.iter().try_for_each(|place| write!(f, ", at {place}"))
+    }
+}
+
+// A test that unwraps a launch should show the sentence.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<triple_chevron_ptx::Error> for Error {
+    fn from(error: triple_chevron_ptx::Error) -> Self {
+        ErrorKind::InvalidPtx.because(error.message).at(&Place {
+            line: error.line as u32,
+            source: None,
+        })
+    }
+}

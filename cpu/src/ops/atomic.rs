@@ -1,0 +1,58 @@
+//! What `atom` and `red` leave in memory.
+
+use super::float::{Float, halves};
+use super::{Format, Mnemonic, Type};
+
+/// The new value, from the old one, two operands, and whether the memory is shared.
+pub type Update = Box<dyn Fn(u64, [u64; 2], bool) -> u64 + Send + Sync>;
+
+pub fn update(m: &mut Mnemonic, t: Type) -> Option<Update> {
+    let names = [
+        "add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas",
+    ];
+    let rank = move |a| t.rank(a);
+    Some(match (m.one_of(&names)?, t.format()) {
+        ("add", Some(format)) => {
+            m.take("noftz");
+            Box::new(move |old, [b, _], shared| {
+                let mut float = Float::plain(format);
+                float.ftz = format == Format::F32 && !shared;
+                halves(t, [old, b], |[old, b]| float.add(old, b))
+            })
+        }
+        (_, Some(_)) => return None,
+        ("cas", _) => Box::new(move |old, [b, c], _| if rank(old) == rank(b) { c } else { old }),
+        (name, _) => {
+            let combine = combine(name)?;
+            Box::new(move |old, [b, _], _| combine(t, old, b))
+        }
+    })
+}
+
+/// The integer operations that atomics and warp reductions share.
+pub fn combine(name: &str) -> Option<fn(Type, u64, u64) -> u64> {
+    Some(match name {
+        "add" => |_, a, b| a.wrapping_add(b),
+        "min" => |t, a, b| if t.rank(b) < t.rank(a) { b } else { a },
+        "max" => |t, a, b| if t.rank(b) > t.rank(a) { b } else { a },
+        "and" => |_, a, b| a & b,
+        "or" => |_, a, b| a | b,
+        "xor" => |_, a, b| a ^ b,
+        "inc" => |t, a, b| {
+            if t.rank(a) >= t.rank(b) {
+                0
+            } else {
+                a.wrapping_add(1)
+            }
+        },
+        "dec" => |t, a, b| {
+            if a == 0 || t.rank(a) > t.rank(b) {
+                b
+            } else {
+                a - 1
+            }
+        },
+        "exch" => |_, _, b| b,
+        _ => return None,
+    })
+}

@@ -1,0 +1,125 @@
+//! Instructions in which the lanes of a warp meet and exchange values.
+
+use super::{Mnemonic, Type, atomic};
+use crate::lanes::{Mask, Row, ballot, first, lanes};
+
+/// Lanes meet only at equal collectives, though not always at the same instruction.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Collective {
+    /// `bar.warp.sync`, the only one that orders memory.
+    Sync,
+    Shuffle(Shuffle),
+    Vote(Vote),
+    MatchAny(Type),
+    MatchAll(Type),
+    Reduce(&'static str, Type),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shuffle {
+    Up,
+    Down,
+    Butterfly,
+    Index,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Vote {
+    All,
+    Any,
+    Uniform,
+    Ballot,
+}
+
+impl Collective {
+    pub fn new(m: &mut Mnemonic) -> Option<Self> {
+        use {Shuffle::*, Vote::*};
+        Some(match (m.name, m.types.first().copied()) {
+            ("bar", None) if m.take("warp") => Self::Sync,
+            ("shfl", _) => Self::Shuffle(m.choose(&[
+                ("up", Up),
+                ("down", Down),
+                ("bfly", Butterfly),
+                ("idx", Index),
+            ])?),
+            ("vote", _) => Self::Vote(m.choose(&[
+                ("all", All),
+                ("any", Any),
+                ("uni", Uniform),
+                ("ballot", Ballot),
+            ])?),
+            ("match", Some(t)) => {
+                m.choose(&[("any", Self::MatchAny(t)), ("all", Self::MatchAll(t))])?
+            }
+            ("redux", Some(t)) if t.format().is_none() => {
+                Self::Reduce(m.one_of(&["add", "min", "max", "and", "or", "xor"])?, t)
+            }
+            _ => return None,
+        })
+    }
+
+    /// How many operands come before the member mask.
+    pub fn operands(self) -> usize {
+        match self {
+            Self::Sync => 0,
+            Self::Shuffle(_) => 3,
+            _ => 1,
+        }
+    }
+
+    /// The value and the predicate that each lane of `group` receives.
+    pub fn exchange(self, group: Mask, [a, b, c]: &[Row; 3], results: &mut [Row; 2]) {
+        let mut give = |answer: &dyn Fn(usize) -> (u64, bool)| {
+            for lane in lanes(group) {
+                let (value, predicate) = answer(lane);
+                (results[0][lane], results[1][lane]) = (value, predicate.into());
+            }
+        };
+        let peers = |t: Type, lane: usize| group & ballot(|l| (a[l] ^ a[lane]) & t.mask() == 0);
+        let (value, predicate) = match self {
+            Self::Sync => return,
+            Self::Shuffle(shuffle) => {
+                return give(&|lane| match shuffle.source(lane, b[lane], c[lane]) {
+                    Some(source) if group >> source & 1 == 1 => (a[source], true),
+                    // The ISA leaves the value of a lane that takes no part undefined.
+                    Some(_) => (0, true),
+                    None => (a[lane], false),
+                });
+            }
+            Self::MatchAny(t) => return give(&|lane| (peers(t, lane).into(), false)),
+            Self::MatchAll(t) if peers(t, first(group)) == group => (group.into(), true),
+            Self::MatchAll(_) => (0, false),
+            Self::Vote(vote) => {
+                let ayes = group & ballot(|lane| a[lane] & 1 == 1);
+                let value = match vote {
+                    Vote::All => (ayes == group).into(),
+                    Vote::Any => (ayes != 0).into(),
+                    Vote::Uniform => (ayes == 0 || ayes == group).into(),
+                    Vote::Ballot => ayes.into(),
+                };
+                (value, false)
+            }
+            Self::Reduce(name, t) => {
+                let values = lanes(group).map(|lane| a[lane]);
+                let total = atomic::combine(name).and_then(|f| values.reduce(|x, y| f(t, x, y)));
+                (total.unwrap_or_default(), false)
+            }
+        };
+        give(&|_| (value, predicate));
+    }
+}
+
+impl Shuffle {
+    /// The lane that `lane` reads, unless that is outside its segment.
+    fn source(self, lane: usize, b: u64, c: u64) -> Option<usize> {
+        let (b, clamp, segment) = (b as usize & 31, c as usize & 31, c as usize >> 8 & 31);
+        let bound = lane & segment | clamp & !segment;
+        let source = match self {
+            Self::Up => return lane.checked_sub(b).filter(|&source| source >= bound),
+            Self::Down => lane + b,
+            Self::Butterfly => lane ^ b,
+            Self::Index => lane & segment | b & !segment,
+        };
+        (source <= bound).then_some(source)
+    }
+}

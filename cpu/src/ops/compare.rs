@@ -1,0 +1,117 @@
+//! Comparisons.
+
+use super::float::Float;
+use super::{Formula, Mnemonic, Type};
+
+// A comparison is the set of outcomes for which it holds.
+const LESS: u64 = 1;
+const EQUAL: u64 = 2;
+const GREATER: u64 = 4;
+const UNORDERED: u64 = 8;
+
+#[rustfmt::skip]
+const COMPARISONS: [(&str, u64); 18] = [
+    ("eq", EQUAL),           ("equ", EQUAL | UNORDERED),
+    ("ne", LESS | GREATER),  ("neu", LESS | GREATER | UNORDERED),
+    ("lt", LESS),            ("ltu", LESS | UNORDERED),            ("lo", LESS),
+    ("le", LESS | EQUAL),    ("leu", LESS | EQUAL | UNORDERED),    ("ls", LESS | EQUAL),
+    ("gt", GREATER),         ("gtu", GREATER | UNORDERED),         ("hi", GREATER),
+    ("ge", GREATER | EQUAL), ("geu", GREATER | EQUAL | UNORDERED), ("hs", GREATER | EQUAL),
+    ("num", LESS | EQUAL | GREATER), ("nan", UNORDERED),
+];
+
+/// Truth tables, indexed by twice the comparison plus the extra predicate.
+const COMBINATIONS: [(&str, u64); 3] = [("and", 0b1000), ("or", 0b1110), ("xor", 0b0110)];
+
+#[derive(Clone, Copy)]
+struct Test {
+    t: Type,
+    float: Option<Float>,
+    outcomes: u64,
+    combination: Option<u64>,
+}
+
+impl Test {
+    fn new(m: &mut Mnemonic, t: Type) -> Option<Self> {
+        let float = t.format().map(|format| Float::new(m, format));
+        Some(Self {
+            t,
+            float,
+            outcomes: m.choose(&COMPARISONS)?,
+            combination: m.choose(&COMBINATIONS),
+        })
+    }
+
+    #[inline]
+    fn holds(self, a: u64, b: u64) -> bool {
+        let order = match self.float {
+            Some(float) => float.read(a).partial_cmp(&float.read(b)),
+            None => Some(self.t.rank(a).cmp(&self.t.rank(b))),
+        };
+        self.outcomes & order.map_or(UNORDERED, |order| 1 << (order as i32 + 1)) != 0
+    }
+
+    /// Gives `truth` for each half whose bit offset is listed and for which the test holds.
+    fn formula<const N: usize>(self, halves: [u32; N], truth: u64) -> Formula {
+        let answer = move |a: u64, b: u64, c: u64| {
+            let half = |at: u32| {
+                let row = 2 * u64::from(self.holds(a >> at, b >> at)) + (c & 1);
+                ((self.combination.unwrap_or(0b1100) >> row & 1) * truth) << at
+            };
+            halves.into_iter().map(half).sum()
+        };
+        match self.combination {
+            Some(_) => op!(|a, b, c| answer(a, b, c)),
+            None => op!(|a, b| answer(a, b, 0)),
+        }
+    }
+}
+
+/// The formulas for `p` and `q` in `setp p|q`.
+pub fn setp(m: &mut Mnemonic, t: Type) -> Option<[Formula; 2]> {
+    let test = Test::new(m, t)?;
+    let other = match (t.is_pair(), test.combination) {
+        (false, _) => Test {
+            outcomes: !test.outcomes,
+            ..test
+        }
+        .formula([0], 1),
+        (true, None) => op!(|a, b| test.holds(a >> 16, b >> 16).into()),
+        (true, Some(table)) => {
+            op!(|a, b, c| table >> (2 * u64::from(test.holds(a >> 16, b >> 16)) + (c & 1)))
+        }
+    };
+    let rank = move |a| t.rank(a);
+    let first = match (test.float, test.combination, test.outcomes) {
+        // Bounds checks and loop conditions, which deserve loops without a branch.
+        (None, None, outcomes) => {
+            let [less, equal, greater] = [LESS, EQUAL, GREATER].map(|o| outcomes & o != 0);
+            op!(|a, b| {
+                let (a, b) = (rank(a), rank(b));
+                ((a < b) & less | (a == b) & equal | (a > b) & greater).into()
+            })
+        }
+        _ => test.formula([0], 1),
+    };
+    Some([first, other])
+}
+
+pub fn set(m: &mut Mnemonic, to: Type, from: Type) -> Option<Formula> {
+    let test = Test::new(m, from)?;
+    let truth = to.format().map_or(to.mask(), |format| format.one());
+    Some(match from.is_pair() {
+        true => test.formula([0, 16], truth & 0xffff),
+        false => test.formula([0], truth),
+    })
+}
+
+pub fn slct(m: &mut Mnemonic, t: Type) -> Option<Formula> {
+    let float = t.format().map(|format| Float::new(m, format));
+    let test = Test {
+        t,
+        float,
+        outcomes: GREATER | EQUAL,
+        combination: None,
+    };
+    Some(op!(|a, b, c| if test.holds(c, 0) { a } else { b }))
+}

@@ -1,0 +1,48 @@
+//! `cvt`.
+
+use super::float::Float;
+use super::{Format, Formula, Mnemonic, Type};
+
+const TO_INTEGER: [(&str, fn(f64) -> f64); 4] = [
+    ("rni", f64::round_ties_even),
+    ("rzi", f64::trunc),
+    ("rmi", f64::floor),
+    ("rpi", f64::ceil),
+];
+
+pub fn cvt(m: &mut Mnemonic, to: Type, from: Type) -> Option<Formula> {
+    let whole = m.choose(&TO_INTEGER);
+    // Here `.ftz` applies to whichever side is an `f32`.
+    let ftz = m.take("ftz");
+    let side = |mut float: Float| {
+        float.ftz = ftz && float.format == Format::F32;
+        float
+    };
+    let source = from.format().map(Float::plain).map(side);
+    let result = to.format().map(|format| side(Float::new(m, format)));
+
+    Some(match (result, source, whole) {
+        _ if from.is_pair() => return None,
+        (None, None, None) if m.take("sat") => op!(|a| to.saturate(from.value(a))),
+        (None, None, None) => op!(|a| to.extend(from.extend(a))),
+        (None, Some(source), Some(whole)) => {
+            m.take("sat");
+            let nan = if to.bits == 64 || from.bits == 64 {
+                to.extend(1 << (to.bits - 1))
+            } else {
+                0
+            };
+            op!(|a| match source.read(a) {
+                x if x.is_nan() => nan,
+                x => to.saturate(whole(x) as i128),
+            })
+        }
+        (Some(result), Some(source), None) if to.is_pair() => {
+            op!(|high, low| result.write(source.read(high)) << 16 | result.write(source.read(low)))
+        }
+        (Some(result), Some(source), Some(whole)) => op!(|a| result.write(whole(source.read(a)))),
+        (Some(result), Some(source), None) => op!(|a| result.write(source.read(a))),
+        (Some(result), None, None) => op!(|a| result.write(from.value(a))),
+        _ => return None,
+    })
+}

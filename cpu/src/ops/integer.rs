@@ -1,0 +1,94 @@
+//! Integer arithmetic.
+
+use super::{Formula, Mnemonic, Type};
+
+pub fn arithmetic(m: &mut Mnemonic, t: Type) -> Option<Formula> {
+    let int = move |a| t.value(a);
+    let high = move |a, b| (int(a).wrapping_mul(int(b)) >> t.bits) as u64;
+    let wide = move |a, b| t.extend(a).wrapping_mul(t.extend(b));
+    let wide24 = move |a, b| {
+        let t = Type { bits: 24, ..t };
+        t.extend(a).wrapping_mul(t.extend(b))
+    };
+    let add_sat = move |a, b| t.saturate(int(a) + int(b));
+    let min = move |a, b| if t.rank(a) < t.rank(b) { a } else { b };
+    let max = move |a, b| if t.rank(a) < t.rank(b) { b } else { a };
+
+    let name = m.name;
+    Some(match name {
+        "add" if m.take("sat") => op!(|a, b| add_sat(a, b)),
+        "sub" if m.take("sat") => op!(|a, b| t.saturate(int(a) - int(b))),
+        "add" => op!(|a, b| a.wrapping_add(b)),
+        "sub" => op!(|a, b| a.wrapping_sub(b)),
+        "mul" | "mad" | "mul24" | "mad24" => {
+            match (m.name, m.one_of(&["lo", "hi", "wide"])?, m.take("sat")) {
+                ("mul", "lo", false) => op!(|a, b| a.wrapping_mul(b)),
+                ("mul", "hi", false) => op!(|a, b| high(a, b)),
+                ("mul", "wide", false) => op!(|a, b| wide(a, b)),
+                ("mad", "lo", false) => op!(|a, b, c| a.wrapping_mul(b).wrapping_add(c)),
+                ("mad", "hi", false) => op!(|a, b, c| high(a, b).wrapping_add(c)),
+                ("mad", "hi", true) => op!(|a, b, c| add_sat(high(a, b), c)),
+                ("mad", "wide", false) => op!(|a, b, c| wide(a, b).wrapping_add(c)),
+                ("mul24", "lo", false) => op!(|a, b| wide24(a, b)),
+                ("mul24", "hi", false) => op!(|a, b| wide24(a, b) >> 16),
+                ("mad24", "lo", false) => op!(|a, b, c| wide24(a, b).wrapping_add(c)),
+                ("mad24", "hi", false) => op!(|a, b, c| (wide24(a, b) >> 16).wrapping_add(c)),
+                ("mad24", "hi", true) => op!(|a, b, c| add_sat(wide24(a, b) >> 16, c)),
+                _ => return None,
+            }
+        }
+        // The ISA leaves division by zero open; the hardware sets every bit.
+        "div" => op!(|a, b| int(a).checked_div(int(b)).unwrap_or(-1) as u64),
+        "rem" => op!(|a, b| int(a).checked_rem(int(b)).unwrap_or(-1) as u64),
+        "sad" => op!(|a, b, c| t.rank(a).abs_diff(t.rank(b)).wrapping_add(c)),
+        "abs" => op!(|a| int(a).unsigned_abs() as u64),
+        "neg" => op!(|a| a.wrapping_neg()),
+        "min" if m.take("relu") => op!(|a, b| max(min(a, b), 0)),
+        "max" if m.take("relu") => op!(|a, b| max(max(a, b), 0)),
+        "min" => op!(|a, b| min(a, b)),
+        "max" => op!(|a, b| max(a, b)),
+        _ => return None,
+    })
+}
+
+/// `dp4a` and `dp2a`: a dot product of the parts of two words, plus a third.
+pub fn dot(m: &mut Mnemonic, left: Type, right: Type) -> Option<Formula> {
+    let (parts, skip) = match m.name {
+        "dp4a" => (4, 0),
+        _ => (2, m.choose(&[("lo", 0), ("hi", 2)])?),
+    };
+    let (left, right) = (
+        Type {
+            bits: 32 / parts,
+            ..left
+        },
+        Type { bits: 8, ..right },
+    );
+    let part = |t: Type, word: u64, i: u32| t.value(word >> (i * t.bits));
+    Some(op!(|a, b, c| {
+        let sum: i128 = (0..parts)
+            .map(|i| part(left, a, i) * part(right, b, skip + i))
+            .sum();
+        c.wrapping_add(sum as u64)
+    }))
+}
+
+/// The sum and the carry out of `add`, `sub` or `mad`, whose last operand is the carry in.
+///
+/// As in the hardware, a subtraction adds the complement, so its carry is the absence of a borrow.
+pub fn with_carry(m: &mut Mnemonic, t: Type) -> Option<[Formula; 2]> {
+    let sum = move |a: u64, b: u64, carry: u64| {
+        u128::from(a & t.mask()) + u128::from(b & t.mask()) + u128::from(carry & 1)
+    };
+    let parts = [0, t.bits];
+    Some(match m.name {
+        "add" | "addc" => parts.map(|at| op!(|a, b, carry| (sum(a, b, carry) >> at) as u64)),
+        "sub" | "subc" => parts.map(|at| op!(|a, b, carry| (sum(a, !b, carry) >> at) as u64)),
+        "mad" | "madc" => {
+            let half = m.choose(&[("lo", 0), ("hi", t.bits)])?;
+            let product = move |a, b| (t.value(a).wrapping_mul(t.value(b)) >> half) as u64;
+            parts.map(|at| op!(|a, b, c, carry| (sum(product(a, b), c, carry) >> at) as u64))
+        }
+        _ => return None,
+    })
+}

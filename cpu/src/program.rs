@@ -1,0 +1,178 @@
+//! A decoded kernel: what the decoder makes and the executor runs.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::error::Place;
+use crate::lanes::Reg;
+use crate::ops::{Formula, OPERANDS, Type, atomic::Update, collective::Collective};
+
+/// A kernel and every function that it can call.
+#[derive(Default)]
+pub struct Program {
+    pub code: Vec<Instruction>,
+    pub entry: Function,
+    /// By address.
+    pub functions: BTreeMap<u64, Function>,
+    /// The name and size of each of the kernel's parameters.
+    pub params: Vec<(String, usize)>,
+    pub shared: Vec<SharedVariable>,
+    pub static_shared: usize,
+    /// The size of the narrowest access that may be to shared memory.
+    pub granule: usize,
+}
+
+pub struct SharedVariable {
+    pub name: String,
+    /// Where it is in a block's memory; `None` for dynamic shared memory.
+    pub bytes: Option<Range<usize>>,
+}
+
+#[derive(Default)]
+pub struct Function {
+    pub start: usize,
+    /// Rows in its frame: registers, and then whatever else an operand can be.
+    pub rows: usize,
+    /// The rows that are filled in on entry and never written.
+    pub inputs: Vec<(Reg, Input)>,
+    /// Bytes of local memory in its frame, which also holds the parameters of calls.
+    pub local: usize,
+    pub align: usize,
+    pub params: Vec<Slot>,
+    pub results: Vec<Slot>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Input {
+    Constant(u64),
+    /// The address of this offset in the frame's local memory.
+    Local(usize),
+    /// A special register that is the same for a whole block.
+    Block(fn(&Position) -> u32),
+    /// A special register that is the same for a thread in every block.
+    Thread(fn(&Position) -> u32),
+}
+
+/// What the special registers tell a thread.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub block_index: [u32; 3],
+    /// The thread's number within its block.
+    pub thread: u32,
+    pub sm: u32,
+    pub static_shared: u32,
+    pub dynamic_shared: u32,
+}
+
+impl Position {
+    pub fn thread_index(&self) -> [u32; 3] {
+        let [x, y, _] = self.block;
+        [self.thread % x, self.thread / x % y, self.thread / x / y]
+    }
+}
+
+/// Where a frame keeps an argument or a result.
+#[derive(Clone)]
+pub enum Slot {
+    Row(Reg),
+    Local(Range<usize>),
+}
+
+pub struct Instruction {
+    /// The predicate that must hold.
+    pub guard: Option<Reg>,
+    pub op: Op,
+    pub place: Place,
+}
+
+pub enum Op {
+    Compute {
+        formula: Formula,
+        to: Reg,
+        from: [Reg; OPERANDS],
+    },
+    ActiveMask(Reg),
+    Clock(Reg),
+    Load {
+        access: Access,
+        to: Vec<Reg>,
+    },
+    Store {
+        access: Access,
+        from: Vec<Reg>,
+    },
+    Atomic {
+        access: Access,
+        update: Update,
+        to: Option<Reg>,
+        from: [Reg; 2],
+    },
+    Fence,
+    Sleep,
+    Print(Call),
+    Assert(Call),
+    Trap,
+    /// The lanes that execute this part from those that do not.
+    Control(Control),
+}
+
+pub enum Control {
+    Branch(usize),
+    Call(Call),
+    Return,
+    Exit,
+    Meet(Meeting),
+    Barrier(Barrier),
+}
+
+pub struct Call {
+    pub callee: Reg,
+    pub params: Vec<Slot>,
+    pub results: Vec<Slot>,
+}
+
+pub struct Meeting {
+    pub collective: Collective,
+    pub members: Reg,
+    pub from: Vec<Reg>,
+    /// The value and the predicate, as far as they are wanted.
+    pub to: Vec<Reg>,
+}
+
+pub struct Barrier {
+    pub id: Reg,
+    pub threads: Option<Reg>,
+    /// False for `bar.arrive`.
+    pub waits: bool,
+    pub reduction: Option<Reduction>,
+}
+
+pub struct Reduction {
+    /// The result, from how many threads' predicates held and how many threads there were.
+    pub result: fn(u32, u32) -> u32,
+    pub to: Reg,
+    pub from: Reg,
+}
+
+pub struct Access {
+    pub space: Space,
+    pub base: Reg,
+    pub offset: u64,
+    pub element: Type,
+    /// Bytes in all the elements of a vector.
+    pub size: usize,
+    /// Whether it is volatile, relaxed or stronger. Two such accesses never race.
+    pub strong: bool,
+    /// Whether every lane is known to use one address, outside shared and local memory.
+    pub uniform: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Space {
+    Generic,
+    Global,
+    Shared,
+    Local,
+}

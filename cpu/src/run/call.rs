@@ -1,0 +1,117 @@
+//! Calls and returns.
+
+use std::rc::Rc;
+
+use super::path::{Caller, Frame};
+use super::warp::{Running, Warp};
+use crate::error::{ErrorKind, Result};
+use crate::lanes::{Mask, ballot, first, lanes};
+use crate::launch::Memory;
+use crate::limits;
+use crate::program::{Call, Slot};
+
+impl<'a> Running<'_, 'a> {
+    pub fn call(&mut self, call: &'a Call) -> Result<()> {
+        // Lanes that call something else come back to this instruction later.
+        let callees = self.row(call.callee);
+        let callee = callees[first(self.path.mask)];
+        let alike = ballot(|lane| callees[lane] == callee);
+        let others = self.path.narrow(alike);
+        self.warp.paths.extend(others.map(|mut path| {
+            path.pc -= 1;
+            path
+        }));
+
+        let function = self.grid.program.functions.get(&callee);
+        let Some(function) = function.filter(|f| f.params.len() == call.params.len()) else {
+            let message = format!("a call goes to {callee:#x}, where there is no such function");
+            return Err(ErrorKind::OutOfBounds.because(message));
+        };
+        let (mask, outer) = (self.path.mask, self.path.frame);
+        let frame = Frame {
+            function,
+            rows: outer.rows + outer.function.rows,
+            local: outer.local_end().next_multiple_of(function.align),
+            depth: outer.depth + 1,
+        };
+        if frame.depth > limits::CALL_DEPTH
+            || (frame.rows + function.rows) * 8 + frame.local_end() > limits::STACK
+        {
+            return Err(ErrorKind::Limit.because(format_args!(
+                "the stack overflows {} calls deep: the limits are {} calls and {} bytes",
+                frame.depth,
+                limits::CALL_DEPTH,
+                limits::STACK
+            )));
+        }
+        self.warp.enter(frame, mask, &self.block.position);
+        self.warp
+            .pass(mask, (&outer, &call.params), (&frame, &function.params));
+        let caller = Caller {
+            call,
+            pc: self.path.pc,
+            frame: outer,
+            caller: self.path.caller.take(),
+        };
+        (self.path.pc, self.path.frame, self.path.caller) =
+            (function.start, frame, Some(Rc::new(caller)));
+        Ok(())
+    }
+
+    pub fn leave(&mut self) {
+        let path = &mut self.path;
+        let Some(to) = path.caller.take() else { return };
+        self.warp.pass(
+            path.mask,
+            (&path.frame, &path.frame.function.results),
+            (&to.frame, &to.call.results),
+        );
+        (path.pc, path.frame, path.caller) = (to.pc, to.frame, to.caller.clone());
+    }
+}
+
+impl Warp<'_> {
+    /// Copies arguments or results from one frame to another.
+    fn pass(
+        &mut self,
+        mask: Mask,
+        (source, from): (&Frame, &[Slot]),
+        (target, to): (&Frame, &[Slot]),
+    ) {
+        for (from, to) in from.iter().zip(to) {
+            for lane in lanes(mask) {
+                if let (Slot::Local(from), Slot::Local(to)) = (from, to) {
+                    let local = &self.local[lane];
+                    let pairs = local[source.local..][from.clone()]
+                        .iter()
+                        .zip(&local[target.local..][to.clone()]);
+                    pairs.for_each(|(from, to)| to.set(from.get()));
+                } else {
+                    self.set(target, to, lane, self.get(source, from, lane));
+                }
+            }
+        }
+    }
+
+    /// The first word of a slot.
+    pub fn get(&self, frame: &Frame, slot: &Slot, lane: usize) -> u64 {
+        match slot {
+            Slot::Row(row) => self.rows[frame.rows + row][lane],
+            Slot::Local(bytes) => Memory::Writable(&self.local[lane])
+                .read(frame.local + bytes.start, bytes.len().min(8)),
+        }
+    }
+
+    pub fn set(&mut self, frame: &Frame, slot: &Slot, lane: usize, value: u64) {
+        match slot {
+            Slot::Row(row) => self.rows[frame.rows + row][lane] = value,
+            Slot::Local(bytes) => {
+                Memory::Writable(&self.local[lane]).write(
+                    frame.local + bytes.start,
+                    bytes.len().min(8),
+                    value,
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Divergence: the lanes of a warp that are at the same point form a path.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use super::barrier::Ticket;
+use crate::lanes::Mask;
+use crate::program::{Barrier, Call, Function, Meeting};
+
+#[derive(Clone)]
+pub struct Path<'a> {
+    pub mask: Mask,
+    /// The next instruction.
+    pub pc: usize,
+    pub frame: Frame<'a>,
+    pub caller: Option<Rc<Caller<'a>>>,
+    pub wait: Option<Wait<'a>>,
+    /// Whether it seems to be spinning, and so goes last.
+    pub idle: bool,
+}
+
+/// Where a function's rows and local memory start. Lanes never touch each other's, so two paths
+/// may put different frames in the same place.
+#[derive(Clone, Copy)]
+pub struct Frame<'a> {
+    pub function: &'a Function,
+    pub rows: usize,
+    pub local: usize,
+    pub depth: usize,
+}
+
+/// What a return goes back to.
+pub struct Caller<'a> {
+    pub call: &'a Call,
+    pub pc: usize,
+    pub frame: Frame<'a>,
+    pub caller: Option<Rc<Caller<'a>>>,
+}
+
+#[derive(Clone)]
+pub enum Wait<'a> {
+    Warp(&'a Meeting),
+    Block(&'a Barrier, Ticket),
+}
+
+impl Frame<'_> {
+    pub fn local_end(&self) -> usize {
+        self.local + self.function.local
+    }
+}
+
+impl Path<'_> {
+    pub fn is_ready(&self) -> bool {
+        self.wait.is_none()
+    }
+
+    /// Keeps the lanes of `mask`, and gives the others, if any, as a path of their own.
+    #[inline]
+    pub fn narrow(&mut self, mask: Mask) -> Option<Self> {
+        let others = self.mask & !mask;
+        self.mask &= mask;
+        (others != 0).then(|| Self {
+            mask: others,
+            ..self.clone()
+        })
+    }
+
+    /// Whether both are about to run the same instruction, by way of the same calls.
+    fn joins(&self, other: &Self) -> bool {
+        let (mut ours, mut theirs) = (&self.caller, &other.caller);
+        if self.pc != other.pc || !other.is_ready() {
+            return false;
+        }
+        loop {
+            match (ours, theirs) {
+                (Some(a), Some(b)) if Rc::ptr_eq(a, b) => return true,
+                (Some(a), Some(b)) if a.pc == b.pc => (ours, theirs) = (&a.caller, &b.caller),
+                _ => return ours.is_none() && theirs.is_none(),
+            }
+        }
+    }
+}
+
+/// Takes the path that should run next, joined with all that have reached the same point.
+///
+/// The one that is furthest behind goes first, which is what brings lanes together again.
+#[inline]
+pub fn take_next<'a>(paths: &mut Vec<Path<'a>>) -> Option<Path<'a>> {
+    let runnable = paths
+        .iter()
+        .enumerate()
+        .filter(|(_, path)| path.is_ready() && !path.idle);
+    let (index, _) = runnable.min_by_key(|(_, path)| (Reverse(path.frame.depth), path.pc))?;
+    let mut next = paths.swap_remove(index);
+    paths.retain(|other| {
+        let joins = next.joins(other);
+        next.mask |= if joins { other.mask } else { 0 };
+        !joins
+    });
+    Some(next)
+}

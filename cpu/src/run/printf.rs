@@ -1,0 +1,267 @@
+//! `printf` and `assert`, the two functions that the driver provides.
+
+use super::warp::Running;
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits;
+use crate::program::Call;
+
+/// The most that a width or a precision counts for.
+const WIDEST: usize = 4096;
+
+impl Running<'_, '_> {
+    fn argument(&self, call: &Call, index: usize, lane: usize) -> u64 {
+        call.params
+            .get(index)
+            .map_or(0, |slot| self.warp.get(&self.path.frame, slot, lane))
+    }
+
+    /// The C string at `address`, up to `most` bytes of it.
+    fn string(&self, address: u64, most: usize, lane: usize) -> Result<Vec<u8>> {
+        let bytes =
+            (0..most).map(|i| Ok(self.peek(address.wrapping_add(i as u64), 1, lane)? as u8));
+        bytes.take_while(|byte| !matches!(byte, Ok(0))).collect()
+    }
+
+    /// The error that `__assertfail(condition, file, line, function)` reports.
+    pub fn assertion(&self, call: &Call, lane: usize) -> Result<Error> {
+        let text = |index| -> Result<String> {
+            let bytes = self.string(self.argument(call, index, lane), WIDEST, lane)?;
+            Ok(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        let (condition, file, line) = (text(0)?, text(1)?, self.argument(call, 2, lane) as u32);
+        Ok(ErrorKind::Assert.because(format_args!(
+            "assertion `{condition}` failed at {file}:{line}"
+        )))
+    }
+
+    /// `vprintf(format, values)`, which returns how many values it took.
+    pub fn print(&mut self, call: &Call, lane: usize) -> Result<()> {
+        let format = self.string(self.argument(call, 0, lane), limits::OUTPUT, lane)?;
+        let (mut next, mut taken) = (self.argument(call, 1, lane), 0);
+        let mut value = |size: usize| {
+            let address = next.wrapping_add(next.wrapping_neg() % size as u64);
+            (next, taken) = (address.wrapping_add(size as u64), taken + 1);
+            self.peek(address, size, lane)
+        };
+
+        let (mut rest, mut text) = (&format[..], Vec::new());
+        while let Some(byte) = rest.split_off_first() {
+            match byte {
+                b'%' => {
+                    let spec = Spec::parse(&mut rest, &mut value)?;
+                    let string = |address, most| self.string(address, most, lane);
+                    text.extend(spec.render(&mut value, string)?);
+                }
+                _ => text.push(*byte),
+            }
+            if self.grid.output.len() + text.len() > limits::OUTPUT {
+                let message = format!("printf has written more than {} bytes", limits::OUTPUT);
+                return Err(ErrorKind::Limit.because(message));
+            }
+        }
+        self.grid.output.push_str(&String::from_utf8_lossy(&text));
+        // Printing is slow, so an endless loop of it must use the budget up sooner.
+        self.grid.clock += format.len() as u64;
+        call.results
+            .iter()
+            .for_each(|slot| self.warp.set(&self.path.frame, slot, lane, taken));
+        Ok(())
+    }
+}
+
+/// A conversion such as `%-8.3lf`.
+struct Spec {
+    flags: Vec<u8>,
+    width: usize,
+    precision: Option<usize>,
+    /// Of an integer.
+    bits: u32,
+    conversion: u8,
+}
+
+fn take<'a>(text: &mut &'a [u8], among: &[u8]) -> &'a [u8] {
+    let count = text.iter().take_while(|byte| among.contains(byte)).count();
+    text.split_off(..count).unwrap_or_default()
+}
+
+impl Spec {
+    fn parse(text: &mut &[u8], value: &mut impl FnMut(usize) -> Result<u64>) -> Result<Self> {
+        let mut flags = take(text, b"-+ #0").to_vec();
+        let mut number = |text: &mut &[u8]| -> Result<i32> {
+            let digit =
+                |n: i32, digit: &u8| n.saturating_mul(10).saturating_add((digit - b'0').into());
+            let n = match take(text, b"*") {
+                [] => take(text, b"0123456789").iter().fold(0, digit),
+                _ => value(4)? as i32,
+            };
+            Ok(n.clamp(-(WIDEST as i32), WIDEST as i32))
+        };
+        let width = number(text)?;
+        flags.extend((width < 0).then_some(b'-'));
+        let precision = if take(text, b".").is_empty() {
+            -1
+        } else {
+            number(text)?
+        };
+        let bits = match take(text, b"hlzjt") {
+            b"" => 32,
+            b"h" => 16,
+            b"hh" => 8,
+            _ => 64,
+        };
+        let conversion = text.split_off_first().map_or(b'%', |byte| *byte);
+        let (width, precision) = (width.unsigned_abs() as usize, precision.try_into().ok());
+        Ok(Self {
+            flags,
+            width,
+            precision,
+            bits,
+            conversion,
+        })
+    }
+
+    fn has(&self, flag: u8) -> bool {
+        self.flags.contains(&flag)
+    }
+
+    fn render(
+        &self,
+        value: &mut impl FnMut(usize) -> Result<u64>,
+        string: impl Fn(u64, usize) -> Result<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
+        let (prefix, digits, zeros) = match self.conversion {
+            b'%' => return Ok(vec![b'%']),
+            b'c' => return Ok(self.pad(vec![value(4)? as u8])),
+            b's' => {
+                return Ok(self.pad(match value(8)? {
+                    0 => b"(null)".into(),
+                    address => string(address, self.precision.unwrap_or(limits::OUTPUT))?,
+                }));
+            }
+            b'p' => match value(8)? {
+                0 => (String::new(), "(nil)".into(), false),
+                address => ("0x".into(), format!("{address:x}"), true),
+            },
+            b'd' | b'i' | b'u' | b'o' | b'x' | b'X' => {
+                let (prefix, digits) = self.integer(value(if self.bits == 64 { 8 } else { 4 })?);
+                (prefix.into(), digits, self.precision.is_none())
+            }
+            b'a' | b'e' | b'f' | b'g' | b'A' | b'E' | b'F' | b'G' => {
+                let x = f64::from_bits(value(8)?);
+                let hex = x.is_finite() && self.conversion.eq_ignore_ascii_case(&b'a');
+                let prefix =
+                    [self.sign(x.is_sign_negative()), if hex { "0x" } else { "" }].concat();
+                (prefix, self.float(x.abs()), x.is_finite())
+            }
+            other => return Ok(vec![b'%', other]),
+        };
+        let zeros = zeros && self.has(b'0') && !self.has(b'-');
+        let width = if zeros {
+            self.width.saturating_sub(prefix.len())
+        } else {
+            0
+        };
+        let mut text = format!("{prefix}{digits:0>width$}");
+        if self.conversion.is_ascii_uppercase() {
+            text.make_ascii_uppercase();
+        }
+        Ok(self.pad(text.into_bytes()))
+    }
+
+    fn pad(&self, text: Vec<u8>) -> Vec<u8> {
+        let spaces = vec![b' '; self.width.saturating_sub(text.len())];
+        if self.has(b'-') {
+            [text, spaces]
+        } else {
+            [spaces, text]
+        }
+        .concat()
+    }
+
+    fn sign(&self, negative: bool) -> &'static str {
+        match negative {
+            true => "-",
+            false if self.has(b'+') => "+",
+            false if self.has(b' ') => " ",
+            false => "",
+        }
+    }
+
+    fn integer(&self, bits: u64) -> (&'static str, String) {
+        let unused = 64 - self.bits;
+        let (n, signed) = (bits << unused >> unused, (bits << unused) as i64 >> unused);
+        let marked = self.has(b'#') && n != 0;
+        let (prefix, digits) = match self.conversion {
+            b'd' | b'i' => (self.sign(signed < 0), signed.unsigned_abs().to_string()),
+            b'u' => ("", n.to_string()),
+            b'o' => ("", format!("{}{n:o}", if marked { "0" } else { "" })),
+            _ => (if marked { "0x" } else { "" }, format!("{n:x}")),
+        };
+        let least = self.precision.unwrap_or(1);
+        (
+            prefix,
+            format!("{:0>least$}", if n == 0 { "" } else { &digits }),
+        )
+    }
+
+    fn float(&self, x: f64) -> String {
+        if !x.is_finite() {
+            return x.to_string().to_lowercase();
+        }
+        let scientific = |places: usize| {
+            let text = format!("{x:.places$e}");
+            let (digits, exponent) = text.split_once('e').unwrap_or_default();
+            (
+                digits.to_owned(),
+                exponent.parse::<i32>().unwrap_or_default(),
+            )
+        };
+        let with_exponent =
+            |(digits, exponent): (String, i32)| (digits, format!("e{exponent:+03}"));
+        let precision = self.precision.unwrap_or(6);
+        let conversion = self.conversion.to_ascii_lowercase();
+        let (digits, suffix) = match conversion {
+            b'f' => (format!("{x:.precision$}"), String::new()),
+            b'e' => with_exponent(scientific(precision)),
+            b'g' => match (
+                precision.max(1) as i32 - 1,
+                scientific(precision.max(1) - 1),
+            ) {
+                (places, (_, exponent)) if (-4..=places).contains(&exponent) => (
+                    format!("{x:.*}", (places - exponent) as usize),
+                    String::new(),
+                ),
+                (_, parts) => with_exponent(parts),
+            },
+            _ => hexadecimal(x, self.precision.unwrap_or(13)),
+        };
+        let trims =
+            conversion == b'g' && !self.has(b'#') || conversion == b'a' && self.precision.is_none();
+        match digits.contains('.') {
+            true if trims => [digits.trim_end_matches('0').trim_end_matches('.'), &suffix].concat(),
+            false if self.has(b'#') => format!("{digits}.{suffix}"),
+            _ => digits + &suffix,
+        }
+    }
+}
+
+/// The digits and the exponent of `%a`.
+fn hexadecimal(x: f64, places: usize) -> (String, String) {
+    let exponent = if x == 0.0 {
+        0
+    } else {
+        ((x.to_bits() >> 52) as i32).max(1) - 1023
+    };
+    let kept = places.min(13);
+    let scaled = (x
+        * 2f64.powi(-exponent / 2)
+        * 2f64.powi(exponent / 2 - exponent)
+        * 16f64.powi(kept as i32))
+    .round_ties_even();
+    let digits = format!("{:01$x}", scaled as u64, kept + 1);
+    let point = if places > 0 { "." } else { "" };
+    (
+        format!("{}{point}{:0<places$}", &digits[..1], &digits[1..]),
+        format!("p{exponent:+}"),
+    )
+}
