@@ -54,7 +54,7 @@ impl Module {
     /// They come from its mangled symbol or, for an `extern "C"` kernel, from
     /// `TRIPLE_CHEVRON_SIGNATURE`. `None` if there is neither, or the counts differ.
     pub fn cpp_params(&self, entry: &Entry) -> Option<Vec<CppParam>> {
-        let params = cpp::params(&entry.name).or_else(|| {
+        let params = CppParam::of(&entry.name).or_else(|| {
             let read = || {
                 self.markers
                     .iter()

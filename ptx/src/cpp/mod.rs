@@ -21,9 +21,11 @@ pub(crate) fn marker(symbol: &str) -> Option<(String, Vec<CppParam>)> {
     Some((kernel.to_owned(), param::list(list)))
 }
 
-/// The parameters that a symbol spells out.
-pub(crate) fn params(symbol: &str) -> Option<Vec<CppParam>> {
-    CppName::new(symbol)?.params().map(param::list)
+impl CppParam {
+    /// The parameters that a mangled symbol spells out.
+    pub fn of(symbol: &str) -> Option<Vec<Self>> {
+        CppName::new(symbol)?.params().map(param::list)
+    }
 }
 
 /// Splits `f(a, (b))` into `f` and `a, (b)`, if the text ends with such a group.
