@@ -1,0 +1,66 @@
+//! The macros of [triple-chevron](https://docs.rs/triple-chevron). Use that crate instead.
+
+#![forbid(unsafe_code)]
+
+mod derive;
+mod kernel;
+mod launch;
+mod tokens;
+
+use proc_macro::TokenStream;
+
+/// Declares a CUDA kernel, checks it against its PTX, and embeds that.
+///
+/// It goes on a `fn` without a body, on a `static` without a value (a module's variable), or on a
+/// `mod` of such items that share one file. The `fn` becomes a function that returns a `Kernel`,
+/// which is what `launch!` takes.
+///
+/// | of the module | meaning |
+/// | --- | --- |
+/// | `ptx = "k.ptx"` | the file, from the crate's manifest folder; `concat!` and `env!` work. Without it, bind the declaration at run time |
+/// | `ptx = ["a.ptx", "b.ptx"]` | files to link |
+/// | `ptx(sm_75 = "a.ptx", sm_90a = "b.ptx")` | PTX for each target, all checked |
+/// | `target = "sm_80"` | the oldest device that may run it |
+/// | `jit(max_registers = 64, ..)` | any of `JitOptions` |
+/// | `overlap` | lets each kernel start while the one before it is ending |
+/// | `allow_empty` | an empty file gives a warning, and the check waits for the load |
+/// | `crate = path` | where `triple_chevron` is |
+///
+/// | of the item | meaning |
+/// | --- | --- |
+/// | `unsafe(trusted)` | vouches that a plain `fn` is safe to launch whenever its declared checks pass |
+/// | `name = "scale<float>"` | the symbol or C++ name; `{fn}` and `{T}` stand for the function and its types |
+/// | `requires(x.len() >= w * h, ..)` | conditions on the arguments, `grid`, `block` and `shared` |
+/// | `instances(f32, f64 = "dk", optional(bf16))` | the types of a generic `fn`, whose first bound becomes a trait |
+/// | `also(gelu, tanh)` | declares the same signature again under these names |
+/// | `optional` | the PTX may lack it, and then loading it fails |
+/// | `signature = Name` | names the `S` of `Kernel<S>` and `Bound<S>` |
+///
+/// | on a parameter | meaning |
+/// | --- | --- |
+/// | `#[len(x, y)]` | filled in with the length that these buffers must share |
+/// | `#[null]` | filled in with a null pointer |
+/// | `#[align(16)]` | the address must be a multiple of this |
+/// | `#[slice]` | passed as an address and a length, as rustc's kernels take slices |
+/// | `#[cast]` | differs from its C++ type on purpose |
+/// | `#[read_only]` | the kernel never writes through it, although C++ does not say `const` |
+#[proc_macro_attribute]
+pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+    kernel::expand(options.into(), item.into()).into()
+}
+
+/// Lets kernels take a `#[repr(C)]` struct, a unit struct, or an enum without fields by value.
+///
+/// Its size and alignment are checked against the PTX; the order of its fields cannot be.
+/// `#[kernel_arg(crate = path)]` says where `triple_chevron` is.
+#[proc_macro_derive(KernelArg, attributes(kernel_arg))]
+pub fn derive_kernel_arg(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(derive::expand).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// The body of `triple_chevron::launch!`, which puts its own crate and a `;` first.
+#[doc(hidden)]
+#[proc_macro]
+pub fn launch(input: TokenStream) -> TokenStream {
+    launch::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}

@@ -1,0 +1,285 @@
+//! A launch on its way from `launch!` to a target: typed at first, then plain data.
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::ptr::{from_ref, null_mut};
+
+use crate::config::{Chevrons, Config};
+use crate::error::{Result, bail};
+use crate::kernel::{Entry, Kernel};
+use crate::limits::Geometry;
+use crate::module::Interface;
+use crate::pass::{Arguments, Memory, Pack};
+use crate::signature::requires::Fact;
+use crate::signature::{Fill, Kind, Parameter, Safe, Signature, Unbound, Unsafe};
+use crate::value::Class;
+
+/// Where a launch can go: a stream, a graph, a node's update or the CPU.
+pub trait LaunchTarget: Sized {
+    /// Where its buffers live.
+    type Memory: Memory;
+    /// What a launch returns.
+    type Output;
+
+    /// Itself. As a method call, this dereferences and reborrows what the user wrote.
+    fn launch_target(self) -> Self {
+        self
+    }
+
+    /// Checks and carries out the launch.
+    fn submit(target: Self, call: Call<'_, '_, Self::Memory>) -> Result<Self::Output>;
+}
+
+/// A kernel that may be launched, because it is safe or because the caller is in `unsafe`.
+pub struct Permit<'k, Params, Names, const PASSED: usize, const TOTAL: usize> {
+    entry: &'k Entry,
+    signature: PhantomData<fn(Params, Names) -> Params>,
+}
+
+impl<'k, P, N, const PASSED: usize, const TOTAL: usize>
+    Kernel<'k, Signature<Safe, P, N, PASSED, TOTAL>>
+{
+    #[doc(hidden)]
+    pub fn launch(self) -> Permit<'k, P, N, PASSED, TOTAL> {
+        Permit { entry: self.entry, signature: PhantomData }
+    }
+}
+
+impl<'k, P, N, const PASSED: usize, const TOTAL: usize>
+    Kernel<'k, Signature<Unsafe, P, N, PASSED, TOTAL>>
+{
+    /// # Safety
+    /// The launch that follows keeps the kernel's own contract.
+    #[doc(hidden)]
+    pub unsafe fn launch(self) -> Permit<'k, P, N, PASSED, TOTAL> {
+        Permit { entry: self.entry, signature: PhantomData }
+    }
+}
+
+impl<'k, S, P, N, const PASSED: usize, const TOTAL: usize>
+    Kernel<'k, Signature<Unbound<S>, P, N, PASSED, TOTAL>>
+{
+    /// Only here for its error. The entry has no module, so the launch would fail in any case.
+    #[doc(hidden)]
+    pub fn launch(self) -> Permit<'k, P, N, PASSED, TOTAL>
+    where
+        S: HasModule,
+    {
+        Permit { entry: self.entry, signature: PhantomData }
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this kernel is declared without `ptx`",
+    label = "add `ptx = \"..\"` to it, or launch what `Module::bind` returns"
+)]
+pub trait HasModule {}
+
+/// A kernel that takes `TAKES` arguments is given `GIVEN`.
+#[diagnostic::on_unimplemented(
+    message = "this kernel takes {TAKES} argument(s), but the launch gives {GIVEN}",
+    note = "`#[len]` and `#[null]` parameters are filled in, not passed"
+)]
+pub trait Count<const TAKES: usize, const GIVEN: usize> {
+    /// `T`. Where the counts differ this is an error type, which silences the errors that follow.
+    type Same<T>;
+
+    fn same<T>(value: T) -> Self::Same<T>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<const N: usize> Count<N, N> for () {
+    type Same<T> = T;
+
+    fn same<T>(value: T) -> T {
+        value
+    }
+}
+
+impl<P, N, const PASSED: usize, const TOTAL: usize> Permit<'_, P, N, PASSED, TOTAL> {
+    /// Itself, if it takes `GIVEN` arguments.
+    pub fn given<const GIVEN: usize>(self) -> <() as Count<PASSED, GIVEN>>::Same<Self>
+    where
+        (): Count<PASSED, GIVEN>,
+    {
+        <()>::same(self)
+    }
+
+    /// Lays the arguments out on the stack, and hands them to the target.
+    #[inline]
+    pub fn run<W: LaunchTarget>(
+        self,
+        chevrons: Chevrons<W>,
+        mut arguments: impl Arguments<P> + Pack<W::Memory>,
+    ) -> Result<W::Output> {
+        let Self { entry, .. } = self;
+        let Chevrons { config, target } = chevrons;
+        let listed = arguments.listed();
+        let params = listed.as_deref().or(entry.declaration.params).unwrap_or_default();
+
+        let (mut stack, mut heap);
+        let (slots, pointers): (&mut [_], &mut [_]) = if params.len() == TOTAL {
+            stack = ([Slot::NULL; TOTAL], [null_mut(); TOTAL]);
+            (&mut stack.0, &mut stack.1)
+        } else {
+            heap =
+                (Vec::from_iter(params.iter().map(|_| Slot::NULL)), vec![null_mut(); params.len()]);
+            (&mut heap.0, &mut heap.1)
+        };
+        let mut open =
+            slots.iter_mut().zip(params).filter(|(_, param)| matches!(param.fill, Fill::Passed));
+        arguments.slots(&mut |argument| {
+            if let Some((slot, _)) = open.next() {
+                *slot = argument;
+            }
+        });
+        entry.blame(|| W::submit(target, Call { entry, config, params, slots, pointers }))
+    }
+}
+
+/// One argument.
+pub struct Slot<'a, M: Memory> {
+    /// Its value, unless that is in `words`.
+    pub(crate) value: Option<&'a dyn Any>,
+    /// Its buffer, until the target takes it and writes the address.
+    pub(crate) buffer: Option<M::Buffer<'a>>,
+    /// The buffer's length, unless it is `None` or no buffer.
+    pub(crate) len: Option<usize>,
+    /// An address or a filled-in length, and for a `#[slice]` the length after it.
+    pub(crate) words: [u64; 2],
+}
+
+impl<'a, M: Memory> Slot<'a, M> {
+    pub(crate) const NULL: Self = Self { value: None, buffer: None, len: None, words: [0; 2] };
+
+    pub(crate) fn of_buffer(buffer: M::Buffer<'a>, len: usize) -> Self {
+        Self { value: None, buffer: Some(buffer), len: Some(len), words: [0, len as u64] }
+    }
+
+    /// Writes the argument, but for its padding, to the start of `out`.
+    fn write(&self, param: &Parameter, out: &mut [u8]) {
+        match (self.value, param.kind) {
+            (Some(value), Kind::Value(write)) => write(value, out),
+            _ => out[..param.width()]
+                .copy_from_slice(&bytemuck::bytes_of(&self.words)[..param.width()]),
+        }
+    }
+
+    /// The value of an integer or `bool` argument.
+    fn integer(&self, param: &Parameter) -> Option<i128> {
+        let mut bytes = [0; 16];
+        self.write(param, &mut bytes);
+        let unused = 128 - 8 * param.size;
+        match param.class {
+            Some(Class::Signed) => Some(i128::from_le_bytes(bytes) << unused >> unused),
+            _ => u128::from_le_bytes(bytes).try_into().ok(),
+        }
+    }
+}
+
+// A narrow length is read from the start of its word.
+const _: () = assert!(cfg!(target_endian = "little"));
+
+/// A launch as plain data, and the checks that every target makes of it.
+pub struct Call<'c, 'a, M: Memory> {
+    pub(crate) entry: &'c Entry,
+    pub(crate) config: Config,
+    pub(crate) params: &'c [Parameter],
+    /// One for each parameter.
+    pub(crate) slots: &'c mut [Slot<'a, M>],
+    /// Room for the driver's `kernelParams`.
+    pointers: &'c mut [*mut c_void],
+}
+
+impl<M: Memory> Call<'_, '_, M> {
+    /// Fills in the lengths, and makes the checks that need no address.
+    pub(crate) fn complete(&mut self, interface: &Interface, geometry: &Geometry) -> Result<()> {
+        let declaration = &self.entry.declaration;
+        if declaration.params.is_none() {
+            interface.check(self.params)?;
+        }
+        for (index, param) in self.params.iter().enumerate() {
+            if let Fill::Len(buffers) = param.fill {
+                self.slots[index].words[0] = self.common_len(param, buffers)?;
+            }
+        }
+        // Conditions guard what a kernel does, and an empty grid does nothing.
+        if geometry.is_empty() {
+            return Ok(());
+        }
+        declaration
+            .requires
+            .iter()
+            .try_for_each(|requirement| requirement.check(&|fact| self.fact(fact, geometry)))
+    }
+
+    fn common_len(&self, param: &Parameter, buffers: &[usize]) -> Result<u64> {
+        let mut lens =
+            buffers.iter().filter_map(|&at| Some((self.params[at].name, self.slots[at].len?)));
+        let Some((first, len)) = lens.next() else { return Ok(0) };
+        let Parameter { name, spelling, .. } = param;
+        if let Some((other, other_len)) = lens.find(|(_, other_len)| *other_len != len) {
+            bail!(
+                Argument,
+                "`{first}` has {len} elements and `{other}` has {other_len}, but `#[len] {name}` needs them equally long"
+            );
+        }
+        let limit =
+            u128::MAX >> (128 - 8 * param.size + usize::from(param.class == Some(Class::Signed)));
+        if len as u128 > limit {
+            bail!(
+                Argument,
+                "`{first}` has {len} elements, but the limit of `{name}: {spelling}` is {limit}"
+            );
+        }
+        Ok(len as u64)
+    }
+
+    fn fact(&self, fact: Fact, geometry: &Geometry) -> Option<i128> {
+        Some(match fact {
+            Fact::Value(at) => self.slots[at].integer(&self.params[at])?,
+            Fact::Len(at) => self.slots[at].len.unwrap_or(0) as i128,
+            Fact::IsSome(at) => self.slots[at].len.is_some().into(),
+            Fact::IsNone(at) => self.slots[at].len.is_none().into(),
+            Fact::Grid(axis) => geometry.grid[axis].into(),
+            Fact::Block(axis) => geometry.block[axis].into(),
+            Fact::Shared => geometry.shared.into(),
+        })
+    }
+
+    /// Checks the addresses, once the target has written them.
+    pub(crate) fn check_alignment(&self) -> Result<()> {
+        for (Parameter { name, kind, align, .. }, slot) in self.params.iter().zip(&*self.slots) {
+            let excess = slot.words[0] & (*align as u64 - 1);
+            if excess != 0 && slot.len != Some(0) && !matches!(kind, Kind::Value(_)) {
+                bail!(
+                    Argument,
+                    "`{name}` must be aligned to {align} bytes, but starts {excess} past such a boundary"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The driver's `kernelParams`, valid until `self` is next changed.
+    pub(crate) fn kernel_params(&mut self) -> *mut *mut c_void {
+        for (pointer, slot) in self.pointers.iter_mut().zip(&*self.slots) {
+            // The driver reads one byte of an empty struct.
+            let value = slot.value.filter(|value| size_of_val(*value) > 0);
+            *pointer = from_ref(value.unwrap_or(&slot.words)).cast_mut().cast();
+        }
+        self.pointers.as_mut_ptr()
+    }
+
+    /// Each argument's bytes, with zeros for padding.
+    #[cfg(feature = "cpu")]
+    pub(crate) fn bytes(&self) -> Vec<Vec<u8>> {
+        let bytes = |(param, slot): (&Parameter, &Slot<'_, M>)| {
+            let mut bytes = vec![0; param.width()];
+            slot.write(param, &mut bytes);
+            bytes
+        };
+        self.params.iter().zip(&*self.slots).map(bytes).collect()
+    }
+}

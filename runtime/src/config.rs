@@ -1,0 +1,162 @@
+//! What stands between `<<<` and `>>>`, as the caller gave it.
+
+use cudarc::driver::LaunchConfig;
+
+/// An integer of any type. It is widened, never truncated, so errors show the caller's value.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an integer")]
+pub trait Integer: Copy {
+    /// The value, or the largest `i128` if it is larger still.
+    fn widen(self) -> i128;
+}
+
+/// The extent of a grid, a block or a cluster.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not the extent of a grid, block or cluster",
+    label = "expected an integer, or a tuple or array of two or three"
+)]
+pub trait Dims {
+    /// The extent along x, y and z.
+    fn widen(self) -> [i128; 3];
+}
+
+macro_rules! integers {
+    ($($type:ty)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Integer for $type {
+            #[inline]
+            fn widen(self) -> i128 {
+                self.try_into().unwrap_or(i128::MAX)
+            }
+        }
+    )*};
+}
+integers!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
+
+macro_rules! dims {
+    ($(<$($integer:ident),*> $type:ty: $pattern:pat => $axes:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($integer: Integer),*> Dims for $type {
+            fn widen(self) -> [i128; 3] {
+                let $pattern = self;
+                $axes
+            }
+        }
+    )*};
+}
+dims! {
+    <X> X: x => [x.widen(), 1, 1];
+    <X, Y> (X, Y): (x, y) => [x.widen(), y.widen(), 1];
+    <X, Y, Z> (X, Y, Z): (x, y, z) => [x.widen(), y.widen(), z.widen()];
+    <X> [X; 2]: [x, y] => [x.widen(), y.widen(), 1];
+    <X> [X; 3]: axes => axes.map(X::widen);
+}
+
+/// How many blocks to launch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Grid {
+    Blocks([i128; 3]),
+    /// Enough for this many threads.
+    Threads(i128),
+}
+
+/// A launch's configuration, not yet checked.
+#[derive(Clone, Copy, Debug)]
+pub struct Config {
+    pub(crate) grid: Grid,
+    /// `None` leaves the choice to the kernel and the device.
+    pub(crate) block: Option<[i128; 3]>,
+    pub(crate) shared: i128,
+    pub(crate) cluster: Option<[i128; 3]>,
+    pub(crate) cooperative: bool,
+    pub(crate) priority: Option<i32>,
+}
+
+impl Config {
+    #[inline]
+    fn of(grid: Grid) -> Self {
+        Self { grid, block: None, shared: 0, cluster: None, cooperative: false, priority: None }
+    }
+}
+
+/// A [`Config`] and the target `W` that it is for. `launch!` sets each part in the order written.
+pub struct Chevrons<W> {
+    pub(crate) config: Config,
+    pub(crate) target: W,
+}
+
+/// What can stand first between the chevrons, before a `B`.
+pub trait Leading<B> {
+    fn then(self, second: B) -> Chevrons<BufferStream>;
+}
+
+impl<G: Dims, B: Dims> Leading<B> for G {
+    fn then(self, block: B) -> Chevrons<BufferStream> {
+        let mut chevrons = Chevrons::grid(self);
+        chevrons.config.block = Some(block.widen());
+        chevrons
+    }
+}
+
+impl<B: Integer> Leading<B> for LaunchConfig {
+    fn then(self, shared: B) -> Chevrons<BufferStream> {
+        Chevrons::config(self).shared(shared)
+    }
+}
+
+/// The target of a launch that names none.
+pub struct BufferStream;
+
+impl Chevrons<BufferStream> {
+    /// `<<<grid, block>>>` or `<<<config, shared>>>`.
+    pub fn pair<B>(first: impl Leading<B>, second: B) -> Self {
+        first.then(second)
+    }
+
+    /// `<<<grid, auto>>>`.
+    pub fn grid(grid: impl Dims) -> Self {
+        Self { config: Config::of(Grid::Blocks(grid.widen())), target: BufferStream }
+    }
+
+    /// `<<<auto(threads)>>>`.
+    pub fn auto(threads: impl Integer) -> Self {
+        Self { config: Config::of(Grid::Threads(threads.widen())), target: BufferStream }
+    }
+
+    /// `<<<config>>>`.
+    #[inline]
+    pub fn config(config: LaunchConfig) -> Self {
+        Self::pair(config.grid_dim, config.block_dim).shared(config.shared_mem_bytes)
+    }
+
+    /// `on = target`.
+    pub fn on<W>(self, target: W) -> Chevrons<W> {
+        Chevrons { config: self.config, target }
+    }
+}
+
+impl<W> Chevrons<W> {
+    /// `shared = bytes`. It never takes away what a `LaunchConfig` asked for.
+    pub fn shared(mut self, bytes: impl Integer) -> Self {
+        let bytes = bytes.widen();
+        self.config.shared = if bytes < 0 { bytes } else { bytes.max(self.config.shared) };
+        self
+    }
+
+    /// `cluster = blocks`.
+    pub fn cluster(mut self, blocks: impl Dims) -> Self {
+        self.config.cluster = Some(blocks.widen());
+        self
+    }
+
+    /// `cooperative = true`.
+    pub fn cooperative(mut self, cooperative: bool) -> Self {
+        self.config.cooperative = cooperative;
+        self
+    }
+
+    /// `priority = level`.
+    pub fn priority(mut self, level: i32) -> Self {
+        self.config.priority = Some(level);
+        self
+    }
+}

@@ -1,0 +1,184 @@
+//! Launches on the host, through the PTX interpreter.
+
+mod buffer;
+
+use std::fmt;
+use std::sync::Mutex;
+
+use buffer::Host;
+use triple_chevron_cpu as interpreter;
+
+use crate::call::{Call, LaunchTarget};
+use crate::error::{Error, ErrorKind, Result, bail};
+use crate::limits::{Limits, volume};
+use crate::module::{Interface, lock};
+use crate::variable::{Place, Transfer};
+use crate::{CpuFault, Device, Module, Target};
+
+/// A launch target that runs the kernel's own PTX on the host, on slices, arrays and `Vec`s.
+///
+/// It makes the same checks as a stream, with the limits of [`Cpu::device`], and also stops a kernel
+/// that goes out of bounds, races or hangs. Like a context, each value has its own module variables.
+/// Each buffer counts as an allocation of its own, aligned to 256 bytes.
+pub struct Cpu {
+    budget: u64,
+    /// What kernels have printed, unless it goes to standard output.
+    output: Option<Mutex<String>>,
+    modules: Mutex<Vec<(Module, interpreter::Module)>>,
+}
+
+impl Cpu {
+    /// A target with the default budget.
+    pub fn new() -> Self {
+        Self { budget: interpreter::DEFAULT_BUDGET, output: None, modules: Mutex::default() }
+    }
+
+    /// Sets how many instructions may run before a kernel is called endless.
+    #[must_use]
+    pub fn with_budget(self, budget: u64) -> Self {
+        Self { budget, ..self }
+    }
+
+    /// Keeps what kernels print for [`take_output`](Self::take_output), instead of printing it.
+    #[must_use]
+    pub fn capture_output(self) -> Self {
+        Self { output: Some(Mutex::default()), ..self }
+    }
+
+    /// What kernels have printed since the last call, if output is [captured](Self::capture_output).
+    pub fn take_output(&self) -> String {
+        self.output.as_ref().map(|output| std::mem::take(&mut *lock(output))).unwrap_or_default()
+    }
+
+    /// The device whose limits launches are held to: an sm_80 with four SMs.
+    pub fn device(&self) -> Device {
+        Device {
+            ordinal: 0,
+            name: "the CPU target".to_owned(),
+            target: Target::new(8, 0),
+            memory: 0,
+            multiprocessors: 4,
+            max_threads_per_block: 1024,
+            max_threads_per_multiprocessor: 2048,
+            max_block: [1024, 1024, 64],
+            max_grid: [i32::MAX.cast_unsigned(), 65535, 65535],
+            shared_memory_per_block: 48 << 10,
+            max_shared_memory_per_block: 163 << 10,
+            constant_memory: 64 << 10,
+            warp_size: 32,
+            max_pitch: i32::MAX.cast_unsigned(),
+            registers_per_block: 64 << 10,
+            clock_rate_khz: 0,
+            texture_alignment: 512,
+            cooperative_launch: false,
+            cluster_launch: false,
+        }
+    }
+
+    /// Runs `work` on this target's copy of the module.
+    fn with<T>(
+        &self,
+        module: &Module,
+        work: impl FnOnce(&mut interpreter::Module) -> Result<T>,
+    ) -> Result<T> {
+        let mut modules = lock(&self.modules);
+        let position = match modules.iter().position(|(known, _)| known.is(module)) {
+            Some(position) => position,
+            None => {
+                let files: Vec<_> =
+                    module.plainest_build()?.units.iter().map(|unit| &*unit.text).collect();
+                modules.push((module.clone(), interpreter::Module::new(&files).map_err(refused)?));
+                modules.len() - 1
+            }
+        };
+        work(&mut modules[position].1)
+    }
+}
+
+impl Default for Cpu {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Cpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cpu").field("budget", &self.budget).finish_non_exhaustive()
+    }
+}
+
+impl LaunchTarget for &Cpu {
+    type Memory = Host;
+    type Output = ();
+
+    fn submit(cpu: Self, mut call: Call<'_, '_, Host>) -> Result<()> {
+        let module = call.entry.origin.module()?;
+        let interface = Interface::of_ptx(module.plainest_build()?, &call.entry.declaration.entry)?;
+        cpu.with(module, |loaded| {
+            let (device, directives) = (cpu.device(), interface.directives);
+            let threads = directives
+                .max_threads
+                .map_or(u64::MAX, volume)
+                .min(device.max_threads_per_block.into()) as u32;
+            let static_shared = loaded.static_shared(&interface.symbol).map_err(refused)?;
+            let limits = Limits { device, directives, threads, registers: 0, static_shared };
+            let geometry = limits.resolve(&call.config, |_| Ok(threads.min(256)))?;
+            call.complete(&interface, &geometry)?;
+            if geometry.is_empty() {
+                return Ok(());
+            }
+
+            let mut buffers = Vec::new();
+            for (param, slot) in call.params.iter().zip(&mut *call.slots) {
+                if let Some(memory) = slot.buffer.take() {
+                    slot.words[0] = interpreter::buffer_address(buffers.len());
+                    buffers.push(interpreter::Buffer {
+                        name: param.name,
+                        address: slot.words[0],
+                        memory,
+                    });
+                }
+            }
+            call.check_alignment()?;
+            let bytes = call.bytes();
+            let params: Vec<_> = bytes.iter().map(Vec::as_slice).collect();
+            let launch = interpreter::Launch {
+                grid: geometry.grid,
+                block: geometry.block,
+                shared: geometry.shared,
+                params: &params,
+                buffers: &buffers,
+                budget: cpu.budget,
+            };
+            let outcome = loaded.launch(&interface.symbol, &launch);
+            match &cpu.output {
+                Some(output) => *lock(output) += &loaded.take_output(),
+                None => print!("{}", loaded.take_output()),
+            }
+            outcome
+                .map_err(|fault| Error::new(ErrorKind::Fault, fault.to_string()).with_fault(fault))
+        })
+    }
+}
+
+impl Place for Cpu {
+    fn transfer(&self, module: &Module, name: &str, transfer: Transfer<'_>) -> Result<()> {
+        let symbol = &module.plainest_build()?.variable(name)?.name;
+        self.with(module, |loaded| {
+            let Some(memory) = loaded.variable(symbol) else {
+                bail!(NotFound, "the module has no variable `{name}`")
+            };
+            transfer.check_size(name, memory.len())?;
+            match transfer {
+                Transfer::Write(bytes) => memory.copy_from_slice(bytes),
+                Transfer::Read(bytes) => bytes.copy_from_slice(memory),
+            }
+            Ok(())
+        })
+    }
+}
+
+/// The interpreter cannot run a module or a kernel.
+fn refused(fault: CpuFault) -> Error {
+    Error::new(ErrorKind::Unsupported, fault.to_string()).with_fault(fault)
+}

@@ -1,0 +1,327 @@
+//! Handles to declared kernels.
+
+use std::any::{Any, TypeId, type_name};
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use cudarc::driver::CudaContext;
+
+use crate::config::{Dims, Integer};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::volume;
+use crate::module::{Embedded, Function, Interface, Origin, PerContext};
+use crate::signature::requires::Requirement;
+use crate::signature::{Declaration, Parameter};
+use crate::{Dynamic, JitOptions, Module, Report};
+
+/// A declaration, its module, and the kernel that they make in each context.
+pub struct Entry {
+    pub(crate) declaration: Declaration,
+    pub(crate) origin: Origin,
+    functions: PerContext<Arc<Function>>,
+}
+
+impl Entry {
+    /// What `#[kernel]` keeps in a `static`.
+    pub const fn new(
+        name: &'static str,
+        entry: &'static str,
+        params: &'static [Parameter],
+        requires: &'static [Requirement],
+        embedded: Option<&'static Embedded>,
+    ) -> Self {
+        let declaration = Declaration {
+            name: Cow::Borrowed(name),
+            entry: Cow::Borrowed(entry),
+            params: Some(params),
+            requires,
+        };
+        Self { declaration, origin: Origin::of(embedded), functions: PerContext::new() }
+    }
+
+    /// Makes `context` current, and loads the kernel into it unless it is there already.
+    #[inline]
+    pub(crate) fn function<'a>(
+        &'a self,
+        context: &'a Arc<CudaContext>,
+    ) -> Result<&'a Arc<Function>> {
+        context.bind_to_thread()?;
+        if let Some(function) = self.functions.get(context) {
+            return Ok(function);
+        }
+        let function = Function::load(self.origin.module()?, &self.declaration, context)?;
+        Ok(self.functions.insert(context, Arc::new(function)))
+    }
+
+    /// Runs `work`, and names this kernel in its error.
+    #[inline]
+    pub(crate) fn blame<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        work().map_err(|error| error.in_kernel(&self.declaration.name))
+    }
+}
+
+/// A kernel with the signature `S`, as a `Copy` value.
+///
+/// A declared function returns one, and [`launch!`](crate::launch) takes either. Kernels whose
+/// parameters have the same names and types have the same `S`, so a `match` can choose among them.
+/// To write the type out, name `S` with `#[kernel(signature = Name)]`.
+pub struct Kernel<'k, S> {
+    pub(crate) entry: &'k Entry,
+    signature: PhantomData<fn(S) -> S>,
+}
+
+impl<'k, S> Kernel<'k, S> {
+    /// # Safety
+    /// `S` describes the entry's declaration, and says `Safe` only if someone has vouched for it.
+    #[doc(hidden)]
+    pub const unsafe fn new(entry: &'k Entry) -> Self {
+        Self { entry, signature: PhantomData }
+    }
+
+    /// The name that it was declared with.
+    pub fn name(self) -> &'k str {
+        &self.entry.declaration.name
+    }
+
+    /// The module that it comes from, to [bind](Module::bind) other kernels or variables to.
+    pub fn module(self) -> Result<Module> {
+        self.entry.blame(|| self.entry.origin.module().cloned())
+    }
+
+    /// Loads it now rather than at its first launch, and reports what the compiler made of it.
+    pub fn load(self, context: &Arc<CudaContext>) -> Result<Report> {
+        self.entry.blame(|| self.entry.function(context)?.report())
+    }
+
+    /// The same kernel, compiled with these options in place of the declared ones.
+    ///
+    /// It gets a module of its own, and so its own variables.
+    pub fn with_jit(self, options: JitOptions) -> Result<Bound<S>> {
+        let module = self.entry.blame(|| self.entry.origin.module()?.with_options(options))?;
+        Bound::new(self.entry.declaration.clone(), &module)
+    }
+
+    /// How well blocks of this size, with this much dynamic shared memory, fill the device.
+    pub fn occupancy(
+        self,
+        context: &Arc<CudaContext>,
+        block: impl Dims,
+        shared: impl Integer,
+    ) -> Result<Occupancy> {
+        self.entry.blame(|| {
+            let function = self.entry.function(context)?;
+            let limits = &function.limits;
+            Occupancy::of(function, limits.block(block.widen())?, limits.shared(shared.widen())?)
+        })
+    }
+
+    /// The occupancy of the block that `auto` picks, given this much dynamic shared memory.
+    pub fn best_occupancy(
+        self,
+        context: &Arc<CudaContext>,
+        shared: impl Integer,
+    ) -> Result<Occupancy> {
+        self.entry.blame(|| {
+            let function = self.entry.function(context)?;
+            let shared = function.limits.shared(shared.widen())?;
+            let block = match function.limits.directives.required_threads {
+                Some(required) => required,
+                None => [function.best_block(shared)?, 1, 1],
+            };
+            Occupancy::of(function, block, shared)
+        })
+    }
+}
+
+impl<S> Clone for Kernel<'_, S> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<S> Copy for Kernel<'_, S> {}
+
+impl<S> fmt::Debug for Kernel<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Kernel").field(&self.name()).finish()
+    }
+}
+
+/// How many blocks of one size a device runs at once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Occupancy {
+    /// Threads in a block.
+    pub threads_per_block: u32,
+    /// Blocks that one SM holds.
+    pub blocks_per_sm: u32,
+    /// Blocks that the device holds, which is also the largest cooperative grid.
+    pub resident_blocks: u32,
+    /// The share of an SM's warps that are in use, from 0 to 1.
+    pub fraction: f32,
+}
+
+impl Occupancy {
+    fn of(function: &Function, block: [u32; 3], shared: u32) -> Result<Self> {
+        let device = &function.limits.device;
+        let (threads_per_block, blocks_per_sm) =
+            (volume(block) as u32, function.blocks_per_sm(block, shared)?);
+        let threads = blocks_per_sm * threads_per_block.next_multiple_of(device.warp_size);
+        Ok(Self {
+            threads_per_block,
+            blocks_per_sm,
+            resident_blocks: blocks_per_sm * device.multiprocessors,
+            fraction: threads as f32 / device.max_threads_per_multiprocessor as f32,
+        })
+    }
+}
+
+/// A kernel that was bound to a module at run time. Launch it like a declared one.
+pub struct Bound<S> {
+    entry: Arc<Entry>,
+    signature: PhantomData<fn(S) -> S>,
+}
+
+impl<S> Bound<S> {
+    /// `S` describes the declaration.
+    fn new(declaration: Declaration, module: &Module) -> Result<Self> {
+        let entry = Entry {
+            declaration,
+            origin: Origin::Bound(module.clone()),
+            functions: PerContext::new(),
+        };
+        let Declaration { entry: name, params, .. } = &entry.declaration;
+        entry.blame(|| match module.home() {
+            Some(context) => entry.function(context).map(drop),
+            None => module.builds().iter().try_for_each(|build| {
+                let interface = Interface::of_ptx(build, name)?;
+                params.map_or(Ok(()), |params| interface.check(params))
+            }),
+        })?;
+        Ok(Self { entry: Arc::new(entry), signature: PhantomData })
+    }
+
+    /// The kernel as a `Copy` value.
+    pub fn handle(&self) -> Kernel<'_, S> {
+        Kernel { entry: &self.entry, signature: PhantomData }
+    }
+}
+
+impl<S> Clone for Bound<S> {
+    fn clone(&self) -> Self {
+        Self { entry: self.entry.clone(), signature: PhantomData }
+    }
+}
+
+impl<S> fmt::Debug for Bound<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Bound").field(&self.handle().name()).finish()
+    }
+}
+
+/// A function that `#[kernel]` declared, or the [`Kernel`] that it returns.
+///
+/// `#[kernel]` brings this trait into scope where it is used.
+pub trait Declared<'k, S>: sealed::Sealed<S> {
+    /// The kernel as a `Copy` value.
+    fn handle(&self) -> Kernel<'k, S>;
+}
+
+impl<S, F: Fn() -> Kernel<'static, S>> Declared<'static, S> for F {
+    fn handle(&self) -> Kernel<'static, S> {
+        self()
+    }
+}
+
+impl<'k, S> Declared<'k, S> for Kernel<'k, S> {
+    fn handle(&self) -> Self {
+        *self
+    }
+}
+
+mod sealed {
+    use super::Kernel;
+    use crate::signature::{Safe, Signature, Unbound, Unsafe};
+
+    pub trait Sealed<S> {}
+    impl<S, F: Fn() -> Kernel<'static, S>> Sealed<S> for F {}
+    impl<S> Sealed<S> for Kernel<'_, S> {}
+
+    /// What a signature becomes once it has a module.
+    pub trait Bind {
+        type Bound;
+    }
+    impl Bind for Safe {
+        type Bound = Self;
+    }
+    impl Bind for Unsafe {
+        type Bound = Self;
+    }
+    impl<S> Bind for Unbound<S> {
+        type Bound = S;
+    }
+    impl<S: Bind, P, N, const PASSED: usize, const TOTAL: usize> Bind
+        for Signature<S, P, N, PASSED, TOTAL>
+    {
+        type Bound = Signature<S::Bound, P, N, PASSED, TOTAL>;
+    }
+}
+
+impl Module {
+    /// Finds a declaration's entry in this module, and checks it as `#[kernel]` would.
+    ///
+    /// A binary shows only the number and sizes of the parameters, and to a driver older than CUDA
+    /// 12.4 not even those. Its entries are found by their exact symbols.
+    ///
+    /// # Safety
+    /// Nobody has vouched for this code. If the declaration is a plain `fn`, the caller promises
+    /// for it all that `unsafe(trusted)` does.
+    pub unsafe fn bind<'k, S: sealed::Bind>(
+        &self,
+        kernel: impl Declared<'k, S>,
+    ) -> Result<Bound<S::Bound>> {
+        Bound::new(kernel.handle().entry.declaration.clone(), self)
+    }
+
+    /// Like [`bind`](Self::bind), to the entry of another name.
+    ///
+    /// # Safety
+    /// As for [`bind`](Self::bind).
+    pub unsafe fn bind_as<'k, S: sealed::Bind>(
+        &self,
+        kernel: impl Declared<'k, S>,
+        name: &str,
+    ) -> Result<Bound<S::Bound>> {
+        let Declaration { params, requires, .. } = kernel.handle().entry.declaration;
+        Bound::new(
+            Declaration {
+                name: name.to_owned().into(),
+                entry: name.to_owned().into(),
+                params,
+                requires,
+            },
+            self,
+        )
+    }
+
+    /// An entry that has no declaration. It is launched, unsafely, with [`Args`](crate::Args).
+    pub fn kernel(&self, name: &str) -> Result<Bound<Dynamic>> {
+        let name = Cow::<str>::Owned(name.to_owned());
+        Bound::new(Declaration { entry: name.clone(), name, params: None, requires: &[] }, self)
+    }
+}
+
+/// The instance for the types `Has`, if they are the types `Wanted`.
+pub fn instance<Wanted: 'static, Has: 'static, S: 'static>(
+    kernel: &dyn Any,
+) -> Option<Kernel<'static, S>> {
+    kernel.downcast_ref().copied().filter(|_| TypeId::of::<Wanted>() == TypeId::of::<Has>())
+}
+
+/// The error for a family that has no instance for the types `Wanted`.
+pub fn no_instance<Wanted>(family: &str) -> Error {
+    Error::new(ErrorKind::NotFound, format!("there is no instance for `{}`", type_name::<Wanted>()))
+        .in_kernel(family)
+}

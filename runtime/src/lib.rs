@@ -1,0 +1,84 @@
+//! CUDA's `<<<grid, block>>>` for Rust, checked against the PTX at compile time.
+//!
+//! [`#[kernel]`](macro@kernel) declares a kernel and embeds its PTX. [`launch!`] runs it on
+//! [cudarc]'s streams and buffers.
+
+mod args;
+mod call;
+mod config;
+#[cfg(feature = "cpu")]
+mod cpu;
+mod device;
+mod driver;
+mod error;
+mod jit;
+mod kernel;
+mod limits;
+mod module;
+mod pass;
+mod signature;
+mod stream;
+mod value;
+mod variable;
+
+pub use args::{Args, Dynamic};
+#[cfg(feature = "cpu")]
+pub use cpu::Cpu;
+pub use device::{Device, devices};
+pub use error::{Error, ErrorKind, Result};
+pub use jit::{CacheMode, Fallback, JitOptions};
+pub use kernel::{Bound, Declared, Kernel, Occupancy};
+pub use module::{Module, Report, Spills};
+pub use stream::{Buffer, BufferMut, Cast, Held, HeldMut, hold};
+#[cfg(feature = "cpu")]
+pub use triple_chevron_cpu::{Error as CpuFault, ErrorKind as CpuFaultKind};
+pub use triple_chevron_macros::{KernelArg, kernel};
+pub use triple_chevron_ptx::{ParseTargetError, Target};
+pub use value::{ByValue, KernelArg};
+pub use variable::Variable;
+pub use {bytemuck, cudarc};
+
+/// Launches a kernel: `launch!(kernel<<<grid, block, shared, target>>>(arguments))`.
+///
+/// It behaves like a function call. Everything is evaluated once, in the order written; literals
+/// take the declared types; references are reborrowed; and an `unsafe fn` needs an `unsafe` block.
+/// The result is a [`Result`], of `()` on a stream or the CPU and of a node in a graph.
+///
+/// | between the chevrons | meaning |
+/// | --- | --- |
+/// | `grid, block` | each an integer of any type, or a tuple or array of two or three |
+/// | `grid, auto` | the block that the PTX requires, or else the one with the best occupancy |
+/// | `auto(n)` | that block, and enough of them for `n` threads |
+/// | `config` | cudarc's `LaunchConfig` |
+/// | then `shared` or `shared = bytes` | dynamic shared memory |
+/// | then `target` or `on = target` | `&stream`, `&mut graph` or `&cpu`; by default, the stream of the first `&mut` buffer, or else of the first buffer |
+/// | `cluster = blocks` | the extent of a cluster |
+/// | `cooperative = true` | all blocks are resident at once, so the grid can synchronise |
+/// | `priority = level` | as for a stream: lower runs sooner |
+///
+/// An argument may be labelled with its parameter's name, as in `saxpy<<<..>>>(a: 2.0, x: &x, y: &mut y)`.
+#[macro_export]
+macro_rules! launch {
+    ($($launch:tt)*) => {
+        $crate::__private::launch!($crate; $($launch)*)
+    };
+}
+
+/// What the macros' expansions name. It is not part of the API, and changes with any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use triple_chevron_macros::launch;
+    pub use triple_chevron_ptx::{Class as PtxClass, Constness, CppType};
+
+    pub use crate::call::{LaunchTarget, Permit};
+    pub use crate::config::{Chevrons, Integer};
+    pub use crate::jit::validated;
+    pub use crate::kernel::{Entry, instance, no_instance};
+    pub use crate::module::{Embedded, File, Variant};
+    pub use crate::pass::{Labelled, Nullable, Pass};
+    pub use crate::signature::{
+        Cpp, Fill, Formal, Name, Parameter, Probe, Safe, Signature, Unbound, Unknown, Unsafe,
+        Value, check, requires,
+    };
+    pub use crate::value::{Class, write_discriminant};
+}

@@ -1,0 +1,120 @@
+//! What a module shows of one entry, to check declarations against at run time.
+
+use cudarc::driver::sys::CUfunction;
+use triple_chevron_ptx::{Class, CppParam};
+
+use super::Build;
+use crate::driver;
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Directives;
+use crate::signature::{Cpp, Formal, Parameter, check};
+
+pub(crate) struct Interface {
+    pub symbol: String,
+    pub directives: Directives,
+    /// Whether the entry itself decides when it may overlap with its neighbours.
+    pub manages_overlap: bool,
+    /// The name that the entry was asked for by.
+    name: String,
+    /// `None` for a binary, if the driver is too old to tell.
+    params: Option<Vec<Shown>>,
+    cpp: Option<Vec<CppParam>>,
+}
+
+struct Shown {
+    text: String,
+    size: usize,
+    align: Option<usize>,
+    class: Class,
+    pointer: bool,
+}
+
+impl Interface {
+    pub fn of_ptx(build: &Build, name: &str) -> Result<Self> {
+        let (unit, entry) = build.find(|ptx| ptx.find(name))?;
+        let params = entry.params.iter().map(|param| Shown {
+            text: param.to_string(),
+            size: param.size,
+            align: Some(param.align),
+            class: param.class,
+            pointer: param.pointer,
+        });
+        Ok(Self {
+            symbol: entry.name.clone(),
+            directives: entry.into(),
+            manages_overlap: entry.manages_overlap(&unit.text),
+            name: name.to_owned(),
+            params: Some(params.collect()),
+            cpp: unit.ptx.cpp_params(entry),
+        })
+    }
+
+    /// A binary shows only its parameters' sizes and its symbol.
+    ///
+    /// # Safety
+    /// The function's context is alive.
+    pub unsafe fn of_binary(function: CUfunction, symbol: &str) -> Result<Self> {
+        let mut params = Vec::new();
+        let params = loop {
+            let mut size = 0;
+            // SAFETY: the caller's promise, and the call writes two integers.
+            match unsafe { driver::cuFuncGetParamInfo(function, params.len(), &mut 0, &mut size) } {
+                Ok(()) => {}
+                Err(error) if error.driver_code() == Some(driver::INVALID_VALUE) => {
+                    break Some(params);
+                }
+                Err(error) if error.kind() == ErrorKind::Unsupported => break None,
+                Err(error) => return Err(error),
+            }
+            let (text, class) = match size {
+                1 | 2 | 4 | 8 => (format!(".b{}", size * 8), Class::Bits),
+                _ => (format!(".b8[{size}]"), Class::Array),
+            };
+            params.push(Shown { text, size, align: None, class, pointer: false });
+        };
+        Ok(Self {
+            symbol: symbol.to_owned(),
+            directives: Directives::default(),
+            manages_overlap: false,
+            name: symbol.to_owned(),
+            cpp: CppParam::of(symbol)
+                .filter(|cpp| Some(cpp.len()) == params.as_ref().map(Vec::len)),
+            params,
+        })
+    }
+
+    /// Reports every way in which `declared` disagrees, as `#[kernel]` would.
+    pub fn check(&self, declared: &[Parameter]) -> Result<()> {
+        let Some(params) = &self.params else { return Ok(()) };
+        let formals = params.iter().enumerate().map(
+            |(index, Shown { text, size, align, class, pointer })| {
+                let cpp = self.cpp.as_ref().map(|cpp| &cpp[index]);
+                let cpp = cpp.map(|cpp| Cpp { text: &cpp.text, pointer: cpp.pointer, ty: cpp.ty });
+                Formal {
+                    entry: &self.name,
+                    position: index + 1,
+                    text,
+                    size: *size,
+                    align: *align,
+                    class: *class,
+                    pointer: *pointer,
+                    cpp,
+                }
+            },
+        );
+        let formals: Vec<_> = formals.collect();
+        let complaints: Vec<_> = match check::count(&self.name, declared.len(), &formals) {
+            Some(complaint) => vec![complaint],
+            None => declared
+                .iter()
+                .zip(&formals)
+                .filter_map(|(param, formal)| check::agrees(param, formal))
+                .collect(),
+        };
+        if complaints.is_empty() {
+            return Ok(());
+        }
+        let lines: Vec<_> = complaints.iter().map(|complaint| complaint.as_str()).collect();
+        Err(Error::new(ErrorKind::Signature, lines.join("\n")))
+    }
+}

@@ -1,0 +1,93 @@
+//! What the compiler made of a kernel.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::Target;
+
+/// What the compiler made of a kernel, from [`Kernel::load`](crate::Kernel::load). It prints as a table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The entry's symbol.
+    pub symbol: String,
+    /// The target that the machine code is for.
+    pub target: Target,
+    /// Registers that each thread uses.
+    pub registers: u32,
+    /// Bytes of local memory that each thread uses, for its stack and for spills.
+    pub local_memory: u32,
+    /// The spills alone. Only the log tells them, so this needs the JIT option `verbose`.
+    pub spills: Option<Spills>,
+    /// Bytes of shared memory that the kernel declares.
+    pub static_shared_memory: u32,
+    /// The most bytes of shared memory that a launch can add.
+    pub max_dynamic_shared_memory: u32,
+    /// The most threads that a block of this kernel can have.
+    pub max_threads_per_block: u32,
+    /// The compiler's answer to the JIT option `threads_per_block`, if it ran.
+    pub threads_per_block_achieved: Option<u32>,
+    /// How long the whole module took to compile, or `None` if the compiler did not run.
+    pub jit_time: Option<Duration>,
+    /// The module's info log, or `None` if the compiler did not run.
+    ///
+    /// The driver keeps compiled code on disk, but not its log. `CUDA_CACHE_DISABLE=1` makes it
+    /// compile again.
+    pub log: Option<String>,
+}
+
+/// Bytes that a thread moves between registers and local memory, as the compiler counts them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Spills {
+    /// Bytes stored.
+    pub stores: u32,
+    /// Bytes loaded.
+    pub loads: u32,
+}
+
+impl Spills {
+    pub(super) fn read(log: &str, symbol: &str) -> Option<Self> {
+        let heading = format!("Function properties for {symbol}");
+        let figures = log.lines().skip_while(|line| !line.ends_with(&heading)).nth(1)?;
+        let before = |label| figures.split_once(label)?.0.rsplit(' ').next()?.parse().ok();
+        Some(Self { stores: before(" bytes spill stores")?, loads: before(" bytes spill loads")? })
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{} for {}", self.symbol, self.target)?;
+        writeln!(f, "  registers      {}", self.registers)?;
+        write!(f, "  local memory   {} bytes", self.local_memory)?;
+        if let Some(Spills { stores, loads }) = self.spills {
+            write!(f, "; spills store {stores} and load {loads}")?;
+        }
+        let (fixed, dynamic) = (self.static_shared_memory, self.max_dynamic_shared_memory);
+        writeln!(f, "\n  shared memory  {fixed} bytes, and up to {dynamic} more")?;
+        writeln!(f, "  block          up to {} threads", self.max_threads_per_block)?;
+        match self.jit_time {
+            Some(time) => write!(f, "  JIT            {time:.1?}")?,
+            None => write!(
+                f,
+                "  JIT            did not run (cached or precompiled), so there is no log"
+            )?,
+        }
+        self.log.iter().flat_map(|log| log.lines()).try_for_each(|line| write!(f, "\n    {line}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Spills;
+
+    #[test]
+    fn spills_are_those_of_the_entry_asked_for() {
+        let log = "ptxas info    : Function properties for k2\n\
+                   ptxas         .     8 bytes stack frame, 1 bytes spill stores, 2 bytes spill loads\n\
+                   ptxas info    : Function properties for k\n\
+                   ptxas         .     96 bytes stack frame, 340 bytes spill stores, 412 bytes spill loads";
+        assert_eq!(Spills::read(log, "k"), Some(Spills { stores: 340, loads: 412 }));
+        assert_eq!(Spills::read(log, "k3"), None);
+    }
+}

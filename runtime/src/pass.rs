@@ -1,0 +1,193 @@
+//! Which Rust values `launch!` accepts for each declared parameter.
+//!
+//! The traits are implemented on `()` with the argument's type first. That lets rustc infer the
+//! argument's type from the parameter's, so that literals and reborrows work as in a call, and
+//! makes it point at the argument when a bound fails.
+
+use std::any::Any;
+use std::marker::PhantomData;
+
+use crate::KernelArg;
+use crate::call::Slot;
+use crate::signature::{Name, Parameter, Value};
+
+/// Where a target's buffers live.
+pub trait Memory: 'static {
+    /// A buffer argument, with its element type erased.
+    type Buffer<'a>;
+}
+
+/// Arguments that can take their places in a packed list.
+pub trait Pack<M: Memory> {
+    /// Hands each to `next`, in order, before any buffer's address is known.
+    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>));
+
+    /// The parameters, if the arguments bring their own.
+    fn listed(&self) -> Option<Vec<Parameter>> {
+        None
+    }
+}
+
+/// An argument of type `A` can be passed for the parameter `P` to a target with memory `M`.
+#[diagnostic::on_unimplemented(
+    message = "`{A}` cannot be passed for a parameter of type `{P}`",
+    label = "not accepted here"
+)]
+pub trait Pass<A, P, M: Memory> {
+    /// What is kept of the argument during the launch.
+    type Packed: Pack<M>;
+
+    /// Takes the argument.
+    fn pass(argument: A) -> Passed<P, Self::Packed>;
+}
+
+/// A value that the kernel takes as it is.
+pub struct Plain<T>(T);
+
+impl<T: Any, M: Memory> Pack<M> for Plain<T> {
+    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>)) {
+        next(Slot { value: Some(&self.0), ..Slot::NULL });
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: KernelArg, M: Memory> Pass<T, T, M> for () {
+    type Packed = Plain<T>;
+
+    fn pass(value: T) -> Passed<T, Plain<T>> {
+        Passed::new(Plain(value))
+    }
+}
+
+impl<T: Any, M: Memory> Pass<T, Value<T>, M> for () {
+    type Packed = Plain<T>;
+
+    fn pass(value: T) -> Passed<Value<T>, Plain<T>> {
+        Passed::new(Plain(value))
+    }
+}
+
+impl<A: Pack<M>, M: Memory> Pack<M> for Option<A> {
+    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>)) {
+        match self {
+            Some(argument) => argument.slots(next),
+            None => next(Slot::NULL),
+        }
+    }
+}
+
+impl<A, P, M: Memory> Pass<Option<A>, Option<P>, M> for ()
+where
+    (): Pass<A, P, M>,
+{
+    type Packed = Option<<() as Pass<A, P, M>>::Packed>;
+
+    fn pass(argument: Option<A>) -> Passed<Option<P>, Self::Packed> {
+        Passed::new(argument.map(|argument| <() as Pass<A, P, M>>::pass(argument).0))
+    }
+}
+
+/// An address that the caller of an `unsafe fn` answers for.
+pub struct Address(u64);
+
+impl<M: Memory> Pack<M> for Address {
+    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>)) {
+        next(Slot { words: [self.0, 0], ..Slot::NULL });
+    }
+}
+
+macro_rules! pointers {
+    ($($pointer:ty),*) => {$(
+        impl<T, M: Memory> Pass<u64, $pointer, M> for () {
+            type Packed = Address;
+
+            fn pass(address: u64) -> Passed<$pointer, Address> {
+                Passed::new(Address(address))
+            }
+        }
+
+        impl<A, T, M: Memory> Pass<Option<A>, $pointer, M> for ()
+        where
+            (): Pass<A, $pointer, M>,
+        {
+            type Packed = Option<<() as Pass<A, $pointer, M>>::Packed>;
+
+            fn pass(argument: Option<A>) -> Passed<$pointer, Self::Packed> {
+                Passed::new(argument.map(|argument| <() as Pass<A, $pointer, M>>::pass(argument).0))
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T> Nullable<Option<()>, $pointer> for () {
+            fn null(_: Option<()>) -> Passed<$pointer, Address> {
+                Passed::new(Address(0))
+            }
+        }
+    )*};
+}
+pointers!(*const T, *mut T);
+
+/// A bare `None`, whose type is `A`, can be passed for the parameter `P`.
+#[diagnostic::on_unimplemented(
+    message = "`None` cannot be passed for a parameter of type `{P}`",
+    label = "this parameter is not optional"
+)]
+pub trait Nullable<A, P> {
+    /// Takes the `None`.
+    fn null(none: A) -> Passed<P, Address>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<P> Nullable<Option<()>, Option<P>> for () {
+    fn null(_: Option<()>) -> Passed<Option<P>, Address> {
+        Passed::new(Address(0))
+    }
+}
+
+/// A label of type `L` may stand before the argument whose parameter has the name `N`.
+#[diagnostic::on_unimplemented(
+    message = "this label is not the name of argument {POSITION}",
+    label = "labels follow the order of the declaration"
+)]
+pub trait Labelled<L, N, const POSITION: usize> {}
+
+#[diagnostic::do_not_recommend]
+impl<const HASH: u64, const POSITION: usize> Labelled<Name<HASH>, Name<HASH>, POSITION> for () {}
+
+/// An argument that has been accepted for the parameter `P`.
+///
+/// Only this crate makes one, so another crate's `impl Pass` cannot let a wrong argument through.
+pub struct Passed<P, A>(pub(crate) A, PhantomData<fn(P) -> P>);
+
+impl<P, A> Passed<P, A> {
+    pub(crate) fn new(argument: A) -> Self {
+        Self(argument, PhantomData)
+    }
+}
+
+impl<P, A: Pack<M>, M: Memory> Pack<M> for Passed<P, A> {
+    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>)) {
+        self.0.slots(next);
+    }
+
+    fn listed(&self) -> Option<Vec<Parameter>> {
+        self.0.listed()
+    }
+}
+
+impl<A: Pack<M>, B: Pack<M>, M: Memory> Pack<M> for (A, B) {
+    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>)) {
+        self.0.slots(next);
+        self.1.slots(next);
+    }
+}
+
+impl<M: Memory> Pack<M> for () {
+    fn slots<'a>(&'a mut self, _: &mut dyn FnMut(Slot<'a, M>)) {}
+}
+
+/// A tree of accepted arguments that matches the tree of parameters `P`.
+pub trait Arguments<P> {}
+impl Arguments<()> for () {}
+impl<P, A> Arguments<P> for Passed<P, A> {}
+impl<P, Q, A: Arguments<P>, B: Arguments<Q>> Arguments<(P, Q)> for (A, B) {}

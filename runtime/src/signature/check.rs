@@ -1,0 +1,237 @@
+//! The rules that a declared parameter must meet. Each returns its complaint, if it has one.
+
+use triple_chevron_ptx::{Class as Ptx, Constness, CppType};
+
+use super::message::Message;
+use super::{Cpp, Fill, Formal, Kind, Parameter};
+use crate::value::Class;
+
+/// Turns a complaint into a compile error at the caller.
+#[track_caller]
+pub const fn assert(complaint: Option<Message>) {
+    if let Some(message) = complaint {
+        panic!("{}", message.as_str());
+    }
+}
+
+/// The declaration has as many parameters as the entry.
+pub const fn count(entry: &str, declared: usize, formals: &[Formal<'_>]) -> Option<Message> {
+    if declared == formals.len() {
+        return None;
+    }
+    let noun = if formals.len() == 1 { " parameter" } else { " parameters" };
+    let message = Message::new(&["`", entry, "` has "]).number(formals.len());
+    let message = message.then(&[noun, ", but the declaration has "]).number(declared);
+    Some(match formals.split_at_checked(declared) {
+        Some((
+            _,
+            [Formal { pointer: true, .. }]
+            | [Formal { pointer: true, .. }, Formal { pointer: true, .. }],
+        )) => message.then(&[
+            "; if the rest are Triton's scratch parameters, declare each as `#[null] _: *mut u8`",
+        ]),
+        _ => message,
+    })
+}
+
+/// The parameter agrees with all that the module shows of it.
+pub const fn agrees(param: &Parameter, formal: &Formal<'_>) -> Option<Message> {
+    if !fits_ptx(param, formal) {
+        let message = but(describe(param, formal), formal, formal.text);
+        return Some(match (param.kind, formal.class) {
+            (Kind::Buffer { .. }, Ptx::Array) if formal.size == 16 && !param.slice => {
+                message.then(&["; if it is a slice from rustc, add `#[slice]`"])
+            }
+            _ => message,
+        });
+    }
+    let Some(cpp) = &formal.cpp else { return None };
+    let Some(remedy) = against_cpp(param, cpp) else { return None };
+    Some(but(subject(param), formal, cpp.text).then(&[remedy]))
+}
+
+const fn fits_ptx(param: &Parameter, formal: &Formal<'_>) -> bool {
+    if param.width() != formal.size {
+        return false;
+    }
+    let (Kind::Value(_), Some(class)) = (param.kind, param.class) else {
+        return matches!(
+            (param.slice, formal.class),
+            (true, Ptx::Array) | (false, Ptx::Integer | Ptx::Bits)
+        );
+    };
+    let integer = matches!(class, Class::Signed | Class::Unsigned | Class::Bool | Class::Enum);
+    match (formal.class, formal.align) {
+        _ if formal.pointer => false,
+        (Ptx::Bits, _) | (Ptx::Array, None) => true,
+        (Ptx::Integer, _) => integer,
+        (Ptx::Float, _) => matches!(class, Class::Float | Class::Half),
+        (Ptx::Array, Some(align)) => match class {
+            // CUDA 12 aligns it to 64 and CUDA 13 to 128, whichever bindings the host uses.
+            Class::TensorMap => align >= 64,
+            Class::Aggregate | Class::Half | Class::BFloat => align == param.align,
+            // PTX has no typed 128-bit integer, so compilers pass bytes.
+            _ => integer && param.size == 16 && align == 16,
+        },
+    }
+}
+
+/// The remedy, if the C++ type shows a fault that the PTX type hides.
+const fn against_cpp(param: &Parameter, cpp: &Cpp<'_>) -> Option<&'static str> {
+    let is_value = matches!(param.kind, Kind::Value(_));
+    let same = match cpp.pointer {
+        _ if matches!(param.fill, Fill::Null) => return None,
+        Some(Constness::Const) if param.is_mutable() => false,
+        Some(_) => !is_value && same_pointee(param, cpp.ty),
+        // A `#[slice]` is a struct in C++.
+        None => param.slice || is_value && same_value(param, cpp.ty),
+    };
+    if !same && !param.cast {
+        Some("; if that is on purpose, add `#[cast]`")
+    } else if matches!(cpp.pointer, Some(Constness::Mut))
+        && !(is_value || param.is_mutable() || param.read_only)
+    {
+        Some("; make it mutable, or add `#[read_only]` if the kernel never writes there")
+    } else {
+        None
+    }
+}
+
+/// A value's size is known to agree by now, and its sign is free.
+const fn same_value(param: &Parameter, cpp: CppType) -> bool {
+    match (param.class, cpp) {
+        (Some(Class::Signed | Class::Unsigned), CppType::Bool | CppType::Float(_)) => false,
+        (Some(Class::Signed | Class::Unsigned), _) => true,
+        _ => same_pointee(param, cpp),
+    }
+}
+
+const fn same_pointee(param: &Parameter, cpp: CppType) -> bool {
+    let (class, size) = match cpp {
+        CppType::Void => return true,
+        CppType::Named => {
+            return matches!(
+                param.class,
+                None | Some(Class::Aggregate | Class::Enum | Class::TensorMap)
+            );
+        }
+        CppType::Bool => (Class::Bool, 1),
+        CppType::Char if matches!(param.class, Some(Class::Signed)) => (Class::Signed, 1),
+        CppType::Char => (Class::Unsigned, 1),
+        CppType::Signed(size) => (Class::Signed, size),
+        CppType::Unsigned(size) => (Class::Unsigned, size),
+        CppType::Long { signed: true } => (Class::Signed, size_of::<std::ffi::c_long>()),
+        CppType::Long { signed: false } => (Class::Unsigned, size_of::<std::ffi::c_long>()),
+        CppType::Float(size) => (Class::Float, size),
+        CppType::Half => (Class::Half, 2),
+        CppType::BFloat => (Class::BFloat, 2),
+        CppType::Pointer => (Class::Unsigned, 8),
+    };
+    match param.class {
+        // A type that says nothing of itself can only be judged by its size.
+        None => param.size == size,
+        Some(Class::Enum) => matches!(class, Class::Signed | Class::Unsigned) && param.size == size,
+        Some(declared) => declared as u8 == class as u8 && param.size == size,
+    }
+}
+
+/// A kernel that anyone may launch can take this parameter.
+pub const fn is_safe(param: &Parameter, any_bits: bool) -> Option<Message> {
+    let reason = match param.kind {
+        Kind::Pointer { .. } if matches!(param.fill, Fill::Passed) => {
+            " is a raw pointer, which only an `unsafe fn` can take"
+        }
+        Kind::Buffer { mutable: true, .. } if !any_bits => {
+            " could be left invalid: its element must be `bytemuck::AnyBitPattern`, or the kernel an `unsafe fn`"
+        }
+        _ => return None,
+    };
+    Some(subject(param).then(&[reason]))
+}
+
+/// What an attribute or a condition needs a parameter to be.
+#[derive(Clone, Copy)]
+pub enum Role {
+    /// An integer.
+    Integer,
+    /// A `bool`.
+    Bool,
+    /// A buffer, optional or not.
+    Buffer,
+    /// An optional buffer.
+    Optional,
+    /// A raw pointer.
+    Pointer,
+    /// A buffer or a raw pointer.
+    Address,
+    /// A `&[T]` or `*const T`.
+    Shared,
+}
+
+/// The parameter is what `user` needs it to be.
+pub const fn plays(param: &Parameter, role: Role, user: &str) -> Option<Message> {
+    let is_value = matches!(param.kind, Kind::Value(_));
+    let (fits, wanted) = match role {
+        Role::Integer => {
+            (is_value && matches!(param.class, Some(Class::Signed | Class::Unsigned)), "an integer")
+        }
+        Role::Bool => (is_value && matches!(param.class, Some(Class::Bool)), "a `bool`"),
+        Role::Buffer => (matches!(param.kind, Kind::Buffer { .. }), "a buffer"),
+        Role::Optional => {
+            (matches!(param.kind, Kind::Buffer { optional: true, .. }), "an optional buffer")
+        }
+        Role::Pointer => (matches!(param.kind, Kind::Pointer { .. }), "a raw pointer"),
+        Role::Address => (!is_value, "a buffer or a pointer"),
+        Role::Shared => (!is_value && !param.is_mutable(), "a `&[T]` or a `*const T`"),
+    };
+    if fits {
+        None
+    } else {
+        Some(subject(param).then(&[" is not ", wanted, ", which ", user, " needs"]))
+    }
+}
+
+/// A variable's type has the size that the module gives it.
+pub const fn variable(name: &str, declared: usize, actual: usize) -> Option<Message> {
+    if declared == actual {
+        return None;
+    }
+    let message = Message::new(&["`", name, "` is declared with "]).number(declared);
+    Some(message.then(&[" bytes, but has "]).number(actual).then(&[" in the module"]))
+}
+
+const fn subject(param: &Parameter) -> Message {
+    Message::new(&["`", param.name, ": ", param.spelling, "`"])
+}
+
+/// The parameter, and what it is in the terms that `formal` disagrees with.
+const fn describe(param: &Parameter, formal: &Formal<'_>) -> Message {
+    let message = subject(param).then(&[" is "]);
+    let noun = match (param.kind, param.class) {
+        (Kind::Value(_), Some(Class::Signed | Class::Unsigned | Class::Enum | Class::Bool)) => {
+            "-bit integer"
+        }
+        (Kind::Value(_), Some(Class::Float | Class::Half | Class::BFloat)) => "-bit float",
+        (Kind::Value(_), _) => {
+            let shape = if matches!(formal.class, Ptx::Array) { "" } else { "an aggregate of " };
+            let message = message.then(&[shape]).number(param.width());
+            return message.then(&[" bytes aligned to "]).number(param.align);
+        }
+        _ if param.slice => return message.then(&["an address and a length"]),
+        _ => "-bit address",
+    };
+    message
+        .then(&[if param.width() == 1 { "an " } else { "a " }])
+        .number(param.width() * 8)
+        .then(&[noun])
+}
+
+const fn but(message: Message, formal: &Formal<'_>, actual: &str) -> Message {
+    message.then(&[", but parameter "]).number(formal.position).then(&[
+        " of `",
+        formal.entry,
+        "` is `",
+        actual,
+        "`",
+    ])
+}

@@ -1,0 +1,35 @@
+//! The module's side of a parameter.
+
+use triple_chevron_ptx::{Class, Constness, CppType};
+
+/// One parameter of an entry, in a form that constants can hold.
+#[derive(Clone, Copy, Debug)]
+pub struct Formal<'a> {
+    /// The entry's name.
+    pub entry: &'a str,
+    /// The position in the list, from 1.
+    pub position: usize,
+    /// The type as PTX spells it.
+    pub text: &'a str,
+    /// Its size in bytes.
+    pub size: usize,
+    /// Its alignment, which a binary does not show.
+    pub align: Option<usize>,
+    /// Integer, float, untyped or array.
+    pub class: Class,
+    /// Whether it is marked `.ptr`.
+    pub pointer: bool,
+    /// Its C++ type, if the module shows it.
+    pub cpp: Option<Cpp<'a>>,
+}
+
+/// A parameter's type in C++.
+#[derive(Clone, Copy, Debug)]
+pub struct Cpp<'a> {
+    /// The type as C++ spells it.
+    pub text: &'a str,
+    /// Whether it is a pointer, and to constant data.
+    pub pointer: Option<Constness>,
+    /// The pointee, or the value's own type.
+    pub ty: CppType,
+}

@@ -1,0 +1,51 @@
+//! Text that a `const fn` can put together.
+
+/// A failed check's message. What does not fit is left out.
+#[derive(Clone, Copy)]
+pub struct Message {
+    bytes: [u8; 512],
+    len: usize,
+}
+
+impl Message {
+    pub(crate) const fn new(parts: &[&str]) -> Self {
+        Self { bytes: [0; 512], len: 0 }.then(parts)
+    }
+
+    pub(crate) const fn then(mut self, mut parts: &[&str]) -> Self {
+        while let [part, rest @ ..] = parts {
+            let (_, free) = self.bytes.split_at_mut(self.len);
+            if let Some((room, _)) = free.split_at_mut_checked(part.len()) {
+                room.copy_from_slice(part.as_bytes());
+                self.len += part.len();
+            }
+            parts = rest;
+        }
+        self
+    }
+
+    pub(crate) const fn number(self, number: usize) -> Self {
+        const DIGITS: [&str; 10] = ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9"];
+        let leading = if number < 10 { self } else { self.number(number / 10) };
+        leading.then(&[DIGITS[number % 10]])
+    }
+
+    pub(crate) const fn as_str(&self) -> &str {
+        match std::str::from_utf8(self.bytes.split_at(self.len).0) {
+            Ok(text) => text,
+            Err(_) => unreachable!(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Message;
+
+    #[test]
+    fn a_part_that_does_not_fit_is_left_out_whole() {
+        let message =
+            Message::new(&["größe "]).number(4096).then(&[&"é".repeat(300), "!"]).number(0);
+        assert_eq!(message.as_str(), "größe 4096!0");
+    }
+}

@@ -1,0 +1,53 @@
+//! What a declaration says, as types and as data, and how it is checked.
+//!
+//! The checks are `const fn`s. `#[kernel]` runs them at compile time and every load runs them again,
+//! so embedded and run-time modules meet the same rules and get the same messages.
+
+pub mod check;
+mod formal;
+mod message;
+mod parameter;
+pub mod requires;
+
+use std::borrow::Cow;
+use std::marker::PhantomData;
+
+pub use formal::{Cpp, Formal};
+pub use parameter::{Fill, Kind, Param, Parameter, Probe, Unknown};
+use requires::Requirement;
+
+/// A declaration as data.
+#[derive(Clone, Debug)]
+pub struct Declaration {
+    /// The name in Rust, for messages.
+    pub name: Cow<'static, str>,
+    /// The entry's symbol or C++ name.
+    pub entry: Cow<'static, str>,
+    /// `None` if each launch brings its own list.
+    pub params: Option<&'static [Parameter]>,
+    /// The conditions of `requires(..)`.
+    pub requires: &'static [Requirement],
+}
+
+/// A declaration as a type.
+///
+/// `Params` and `Names` are balanced trees of pairs, with a leaf for each of the `PASSED` arguments
+/// that a caller gives. The entry has `TOTAL` parameters, counting those that are filled in.
+pub struct Signature<Safety, Params, Names, const PASSED: usize, const TOTAL: usize>(
+    PhantomData<(Safety, Params, Names)>,
+);
+
+/// The safety of a plain `fn`.
+pub enum Safe {}
+
+/// The safety of an `unsafe fn`.
+pub enum Unsafe {}
+
+/// The safety of a declaration that has no PTX, and will have safety `S` once it is bound.
+pub struct Unbound<S>(PhantomData<S>);
+
+/// Stands for a parameter's name, by its hash.
+pub struct Name<const HASH: u64>;
+
+/// Stands for a value parameter of a family, whose type generic callers know nothing about.
+pub struct Value<T>(PhantomData<T>);

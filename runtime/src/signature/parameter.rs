@@ -1,0 +1,181 @@
+//! The Rust side of a parameter.
+
+use std::any::Any;
+use std::marker::PhantomData;
+
+use crate::value::{Class, KernelArg};
+
+/// How a parameter reaches the kernel.
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    /// As its bytes, which the function writes.
+    Value(fn(&dyn Any, &mut [u8])),
+    /// As the address of a `&[T]` or `&mut [T]`.
+    Buffer {
+        /// Whether it is `&mut`.
+        mutable: bool,
+        /// Whether it is in an `Option`.
+        optional: bool,
+    },
+    /// As a `*const T` or `*mut T`.
+    Pointer {
+        /// Whether it is `*mut`.
+        mutable: bool,
+    },
+}
+
+/// A type that a declaration may name.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a kernel parameter",
+    label = "expected a number, `&[T]`, `&mut [T]`, an `Option` of either, a pointer or a `KernelArg`"
+)]
+pub trait Param: 'static {
+    /// The value's own type, or what the address points at.
+    type Element;
+    /// How it reaches the kernel.
+    const KIND: Kind;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: KernelArg> Param for T {
+    type Element = T;
+    const KIND: Kind = Kind::Value(|value, out| {
+        if let Some(value) = value.downcast_ref::<T>() {
+            value.write(out);
+        }
+    });
+}
+
+macro_rules! addresses {
+    ($($type:ty => $kind:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: 'static> Param for $type {
+            type Element = T;
+            const KIND: Kind = $kind;
+        }
+    )*};
+}
+addresses! {
+    &'static [T] => Kind::Buffer { mutable: false, optional: false };
+    &'static mut [T] => Kind::Buffer { mutable: true, optional: false };
+    Option<&'static [T]> => Kind::Buffer { mutable: false, optional: true };
+    Option<&'static mut [T]> => Kind::Buffer { mutable: true, optional: true };
+    *const T => Kind::Pointer { mutable: false };
+    *mut T => Kind::Pointer { mutable: true };
+}
+
+/// Asks which traits a parameter's element has, without requiring any.
+///
+/// Where `P` is a concrete type, an inherent constant whose bound holds hides that of [`Unknown`].
+pub struct Probe<P: ?Sized>(PhantomData<P>);
+
+impl<P: Param<Element: KernelArg>> Probe<P> {
+    /// The element's class.
+    pub const CLASS: Option<Class> = Some(P::Element::CLASS);
+}
+
+impl<P: Param<Element: bytemuck::AnyBitPattern>> Probe<P> {
+    /// Whether every bit pattern is a valid element.
+    pub const ANY_BITS: bool = true;
+}
+
+/// The answers of a [`Probe`] whose bounds do not hold.
+pub trait Unknown {
+    /// The element is no `KernelArg`.
+    const CLASS: Option<Class> = None;
+    /// The element is not `AnyBitPattern`.
+    const ANY_BITS: bool = false;
+}
+
+impl<P: ?Sized> Unknown for Probe<P> {}
+
+/// Where a parameter's value comes from.
+#[derive(Clone, Copy, Debug)]
+pub enum Fill {
+    /// The caller passes it.
+    Passed,
+    /// `#[len(..)]`: the common length of the parameters at these positions.
+    Len(&'static [usize]),
+    /// `#[null]`.
+    Null,
+}
+
+/// One declared parameter.
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter {
+    pub(crate) name: &'static str,
+    /// The type as it was written, for messages.
+    pub(crate) spelling: &'static str,
+    pub(crate) kind: Kind,
+    /// This and the next two describe [`Param::Element`].
+    pub(crate) class: Option<Class>,
+    pub(crate) size: usize,
+    pub(crate) align: usize,
+    pub(crate) fill: Fill,
+    pub(crate) slice: bool,
+    pub(crate) cast: bool,
+    pub(crate) read_only: bool,
+}
+
+impl Parameter {
+    /// A parameter of type `P`.
+    pub const fn new<P: Param>(
+        name: &'static str,
+        spelling: &'static str,
+        class: Option<Class>,
+    ) -> Self {
+        Self {
+            name,
+            spelling,
+            kind: P::KIND,
+            class,
+            size: size_of::<P::Element>(),
+            align: align_of::<P::Element>(),
+            fill: Fill::Passed,
+            slice: false,
+            cast: false,
+            read_only: false,
+        }
+    }
+
+    /// `#[len(..)]` or `#[null]`.
+    pub const fn fill(self, fill: Fill) -> Self {
+        Self { fill, ..self }
+    }
+
+    /// `#[align(..)]`.
+    pub const fn align(self, align: usize) -> Self {
+        if align > self.align { Self { align, ..self } } else { self }
+    }
+
+    /// `#[slice]`.
+    pub const fn slice(self) -> Self {
+        Self { slice: true, ..self }
+    }
+
+    /// `#[cast]`.
+    pub const fn cast(self) -> Self {
+        Self { cast: true, ..self }
+    }
+
+    /// `#[read_only]`.
+    pub const fn read_only(self) -> Self {
+        Self { read_only: true, ..self }
+    }
+
+    /// Whether the kernel may write through it.
+    pub(crate) const fn is_mutable(&self) -> bool {
+        matches!(self.kind, Kind::Buffer { mutable: true, .. } | Kind::Pointer { mutable: true })
+    }
+
+    /// The bytes that it takes in the parameter list.
+    pub(crate) const fn width(&self) -> usize {
+        match self.kind {
+            // An empty C++ struct takes one byte.
+            Kind::Value(_) if self.size == 0 => 1,
+            Kind::Value(_) => self.size,
+            _ if self.slice => 16,
+            _ => 8,
+        }
+    }
+}

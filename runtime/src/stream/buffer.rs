@@ -1,0 +1,177 @@
+//! The device memory that a launch on a stream takes.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use cudarc::driver::{
+    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop,
+};
+
+use crate::call::Slot;
+use crate::pass::{Memory, Pack, Pass, Passed};
+
+/// Device memory that can be passed for a `&[T]`.
+///
+/// cudarc's `DevicePtr` is a safe trait, so on its own it promises nothing.
+///
+/// # Safety
+/// `device_ptr` gives the address of `len()` valid `T`s in the context of `stream()`, and `len()` and
+/// `stream()` do not change while the value is borrowed. Work that is enqueued before the guard is
+/// dropped may read them: nothing frees or writes them until that work is done, given the ordering
+/// that cudarc's own slices have.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a GPU buffer of `{T}`",
+    label = "expected a `CudaSlice<{T}>` or a view of one",
+    note = "host memory needs the CPU target, named as `on = &Cpu::new()`"
+)]
+pub unsafe trait Buffer<T>: DevicePtr<T> {}
+
+/// Device memory that can be passed for a `&mut [T]`.
+///
+/// # Safety
+/// As for [`Buffer`], of `device_ptr_mut`. The work may also write, so nothing else reads either.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a writable GPU buffer of `{T}`",
+    label = "expected a `CudaSlice<{T}>` or a `CudaViewMut` of one",
+    note = "host memory needs the CPU target, named as `on = &Cpu::new()`"
+)]
+pub unsafe trait BufferMut<T>: Buffer<T> + DevicePtrMut<T> {}
+
+// SAFETY: it owns its memory, and frees it in stream order.
+unsafe impl<T> Buffer<T> for CudaSlice<T> {}
+// SAFETY: as above.
+unsafe impl<T> BufferMut<T> for CudaSlice<T> {}
+// SAFETY: it borrows a part of a `CudaSlice`, and shares its events.
+unsafe impl<T> Buffer<T> for CudaView<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T> Buffer<T> for CudaViewMut<'_, T> {}
+// SAFETY: as above, and the borrow is exclusive.
+unsafe impl<T> BufferMut<T> for CudaViewMut<'_, T> {}
+
+/// An untyped buffer of bytes, seen as a buffer of `T`.
+///
+/// It holds as many whole elements as fit. A launch checks that they are aligned.
+///
+/// ```no_run
+/// # use triple_chevron::{Cast, cudarc::driver::CudaSlice};
+/// # fn f(input: &CudaSlice<u8>, output: &mut CudaSlice<u8>) {
+/// let (x, mut y) = (Cast::<f32, _>::new(input), Cast::<f32, _>::new_mut(output));
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct Cast<T, R> {
+    bytes: R,
+    element: PhantomData<fn() -> T>,
+}
+
+impl<'a, T: Pod, B: Buffer<u8>> Cast<T, &'a B> {
+    /// For a `&[T]`.
+    pub fn new(bytes: &'a B) -> Self {
+        Self { bytes, element: PhantomData }
+    }
+}
+
+impl<'a, T: Pod, B: BufferMut<u8>> Cast<T, &'a mut B> {
+    /// For a `&mut [T]`.
+    pub fn new_mut(bytes: &'a mut B) -> Self {
+        Self { bytes, element: PhantomData }
+    }
+}
+
+impl<T: Pod, R: Deref<Target: Buffer<u8>>> DeviceSlice<T> for Cast<T, R> {
+    fn len(&self) -> usize {
+        self.bytes.len().checked_div(size_of::<T>()).unwrap_or(0)
+    }
+
+    fn stream(&self) -> &Arc<CudaStream> {
+        self.bytes.stream()
+    }
+}
+
+impl<T: Pod, R: Deref<Target: Buffer<u8>>> DevicePtr<T> for Cast<T, R> {
+    fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+        self.bytes.device_ptr(stream)
+    }
+}
+
+impl<T: Pod, R: DerefMut<Target: BufferMut<u8>>> DevicePtrMut<T> for Cast<T, R> {
+    fn device_ptr_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+        self.bytes.device_ptr_mut(stream)
+    }
+}
+
+// SAFETY: `R` is a plain reference to a buffer that holds the elements, and any bytes are valid `T`s.
+unsafe impl<T: Pod, R: Deref<Target: Buffer<u8>>> Buffer<T> for Cast<T, R> {}
+// SAFETY: as above, and any `T`s are valid bytes.
+unsafe impl<T: Pod, R: DerefMut<Target: BufferMut<u8>>> BufferMut<T> for Cast<T, R> {}
+
+/// The memory of a launch on a stream.
+pub enum Gpu {}
+
+impl Memory for Gpu {
+    type Buffer<'a> = &'a mut dyn Borrowed;
+}
+
+/// A borrowed buffer of any element type.
+pub trait Borrowed {
+    fn stream(&self) -> &Arc<CudaStream>;
+
+    fn is_exclusive(&self) -> bool;
+
+    /// Makes `stream` wait for the buffer, as cudarc does. The guard holds the event to record.
+    fn acquire<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
+}
+
+pub struct Shared<'b, B: ?Sized, T>(pub(super) &'b B, pub(super) PhantomData<T>);
+
+pub struct Exclusive<'b, B: ?Sized, T>(pub(super) &'b mut B, pub(super) PhantomData<T>);
+
+macro_rules! borrowed {
+    ($type:ident: $trait:ident::$method:ident, exclusive = $exclusive:literal) => {
+        impl<T, B: $trait<T> + ?Sized> Borrowed for $type<'_, B, T> {
+            fn stream(&self) -> &Arc<CudaStream> {
+                self.0.stream()
+            }
+
+            fn is_exclusive(&self) -> bool {
+                $exclusive
+            }
+
+            fn acquire<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+                self.0.$method(stream)
+            }
+        }
+
+        impl<T, B: $trait<T> + ?Sized> Pack<Gpu> for $type<'_, B, T> {
+            fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, Gpu>)) {
+                let len = self.0.len();
+                next(Slot::of_buffer(self as &mut dyn Borrowed, len));
+            }
+        }
+    };
+}
+borrowed!(Shared: DevicePtr::device_ptr, exclusive = false);
+borrowed!(Exclusive: DevicePtrMut::device_ptr_mut, exclusive = true);
+
+macro_rules! accepted {
+    ($($param:ty: $argument:ty where $trait:ident => $packed:ident;)*) => {$(
+        impl<'b, T, B: $trait<T> + ?Sized> Pass<$argument, $param, Gpu> for () {
+            type Packed = $packed<'b, B, T>;
+
+            fn pass(buffer: $argument) -> Passed<$param, Self::Packed> {
+                Passed::new($packed(buffer, PhantomData))
+            }
+        }
+    )*};
+}
+accepted! {
+    &'static [T]: &'b B where Buffer => Shared;
+    &'static mut [T]: &'b mut B where BufferMut => Exclusive;
+    // Only an `unsafe fn` takes a pointer, so here cudarc's own traits are enough.
+    *const T: &'b B where DevicePtr => Shared;
+    *const T: &'b mut B where DevicePtr => Shared;
+    *mut T: &'b B where DevicePtr => Shared;
+    *mut T: &'b mut B where DevicePtrMut => Exclusive;
+}

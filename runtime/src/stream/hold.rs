@@ -1,0 +1,186 @@
+//! Takes a buffer's cross-stream wait and record once, around many launches.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
+
+use super::buffer::{Borrowed, Exclusive, Shared};
+use super::order::{Order, check_context};
+use super::{Buffer, BufferMut};
+use crate::{Error, Result};
+
+/// Waits for `buffers` once, runs `work` on stand-ins for them, and records their use once.
+///
+/// When a program has made a stream, cudarc waits for and records an event around each use of each
+/// buffer, which costs about 40% of a launch. The stand-ins cost nothing on `stream`, in launches
+/// and in cudarc's own calls alike. `buffers` is `&x`, `&mut y`, or a tuple of up to eight such.
+///
+/// ```no_run
+/// # use std::sync::Arc;
+/// # use triple_chevron::{Bound, cudarc::driver::{CudaSlice, CudaStream}, hold, kernel, launch};
+/// # #[kernel(signature = Saxpy)] fn declared(#[len(x, y)] n: usize, a: f32, x: &[f32], y: &mut [f32]);
+/// # fn f(saxpy: Bound<Saxpy>, stream: &Arc<CudaStream>, x: CudaSlice<f32>, mut y: CudaSlice<f32>) -> triple_chevron::Result<()> {
+/// hold(stream, (&x, &mut y), |(x, mut y)| {
+///     (0..1000).try_for_each(|_| launch!(saxpy<<<4, 256>>>(0.5, &x, &mut y)))
+/// })
+/// # }
+/// ```
+pub fn hold<B: Holdable<T>, T, R, E: From<Error>>(
+    stream: &Arc<CudaStream>,
+    buffers: B,
+    work: impl for<'h> FnOnce(B::Held<'h>) -> Result<R, E>,
+) -> Result<R, E> {
+    buffers.hold(stream, |held| {
+        // cudarc defers the failure of a wait.
+        stream.context().check_err()?;
+        Ok(work(held))
+    })?
+}
+
+/// Buffers whose elements are of the types `T`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be held",
+    label = "expected `&buffer`, `&mut buffer` or a tuple of them"
+)]
+pub trait Holdable<T> {
+    type Held<'h>;
+
+    fn hold<'h, R>(
+        self,
+        stream: &'h Arc<CudaStream>,
+        work: impl FnOnce(Self::Held<'h>) -> Result<R>,
+    ) -> Result<R>;
+}
+
+impl<T, B: Buffer<T> + ?Sized> Holdable<T> for &B {
+    type Held<'h> = Held<'h, T>;
+
+    fn hold<'h, R>(
+        self,
+        stream: &'h Arc<CudaStream>,
+        work: impl FnOnce(Held<'h, T>) -> Result<R>,
+    ) -> Result<R> {
+        Held::during(self.len(), &mut Shared(self, PhantomData), stream, work)
+    }
+}
+
+impl<T, B: BufferMut<T> + ?Sized> Holdable<T> for &mut B {
+    type Held<'h> = HeldMut<'h, T>;
+
+    fn hold<'h, R>(
+        self,
+        stream: &'h Arc<CudaStream>,
+        work: impl FnOnce(HeldMut<'h, T>) -> Result<R>,
+    ) -> Result<R> {
+        Held::during(self.len(), &mut Exclusive(self, PhantomData), stream, |held| {
+            work(HeldMut(held))
+        })
+    }
+}
+
+macro_rules! tuples {
+    (@nest $stream:ident, $last:expr;) => { $last };
+    (@nest $stream:ident, $last:expr; $first:ident $($rest:ident)*) => {
+        $first.hold($stream, |$first| tuples!(@nest $stream, $last; $($rest)*))
+    };
+    () => {};
+    ($first:ident: $First:ident<$T:ident> $(, $buffer:ident: $Buffer:ident<$Element:ident>)*) => {
+        impl<$First: Holdable<$T>, $T, $($Buffer: Holdable<$Element>, $Element),*> Holdable<($T, $($Element),*)>
+            for ($First, $($Buffer),*)
+        {
+            type Held<'h> = ($First::Held<'h>, $($Buffer::Held<'h>),*);
+
+            fn hold<'h, R>(self, stream: &'h Arc<CudaStream>, work: impl FnOnce(Self::Held<'h>) -> Result<R>) -> Result<R> {
+                let ($first, $($buffer),*) = self;
+                tuples!(@nest stream, work(($first, $($buffer),*)); $first $($buffer)*)
+            }
+        }
+        tuples!($($buffer: $Buffer<$Element>),*);
+    };
+}
+tuples!(a: A<TA>, b: B<TB>, c: C<TC>, d: D<TD>, e: E<TE>, f: F<TF>, g: G<TG>, h: H<TH>);
+
+/// Stands in for a shared buffer inside [`hold`].
+///
+/// It works on another stream too, but then each use blocks until it is done.
+#[derive(Debug)]
+pub struct Held<'h, T> {
+    address: u64,
+    len: usize,
+    stream: &'h Arc<CudaStream>,
+    /// Not `Send`, since on another thread the per-thread stream is another stream.
+    element: PhantomData<*mut T>,
+}
+
+/// Stands in for an exclusive buffer inside [`hold`].
+#[derive(Debug)]
+pub struct HeldMut<'h, T>(Held<'h, T>);
+
+impl<'h, T> Held<'h, T> {
+    fn during<R>(
+        len: usize,
+        buffer: &mut dyn Borrowed,
+        stream: &'h Arc<CudaStream>,
+        work: impl FnOnce(Self) -> Result<R>,
+    ) -> Result<R> {
+        check_context("hold", buffer.stream(), stream)?;
+        stream.context().bind_to_thread()?;
+        Order::new(stream).using(buffer, |address| {
+            let outcome = work(Self { address, len, stream, element: PhantomData });
+            // The work may have made another context current.
+            let rebound = stream.context().bind_to_thread();
+            outcome.and_then(|value| Ok(rebound.map(|()| value)?))
+        })
+    }
+}
+
+impl<T> DeviceSlice<T> for Held<'_, T> {
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    fn stream(&self) -> &Arc<CudaStream> {
+        self.stream
+    }
+}
+
+impl<T> DevicePtr<T> for Held<'_, T> {
+    fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+        let foreign = Some(stream).filter(|stream| **stream != **self.stream);
+        if let Some(stream) = foreign {
+            stream.context().record_err(stream.join(self.stream));
+        }
+        (self.address, SyncOnDrop::Sync(foreign))
+    }
+}
+
+impl<T> DeviceSlice<T> for HeldMut<'_, T> {
+    fn len(&self) -> usize {
+        self.0.len
+    }
+
+    fn stream(&self) -> &Arc<CudaStream> {
+        self.0.stream
+    }
+}
+
+impl<T> DevicePtr<T> for HeldMut<'_, T> {
+    fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+        self.0.device_ptr(stream)
+    }
+}
+
+impl<T> DevicePtrMut<T> for HeldMut<'_, T> {
+    fn device_ptr_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+        self.0.device_ptr(stream)
+    }
+}
+
+// SAFETY: `hold` borrows the buffer for as long as this lives, and orders it around all that the
+// stream does meanwhile. Work on another stream is joined to that and waited for.
+unsafe impl<T> Buffer<T> for Held<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T> Buffer<T> for HeldMut<'_, T> {}
+// SAFETY: as above, and the borrow is exclusive.
+unsafe impl<T> BufferMut<T> for HeldMut<'_, T> {}

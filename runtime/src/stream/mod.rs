@@ -1,0 +1,144 @@
+//! Launches on a CUDA stream.
+
+mod buffer;
+mod hold;
+mod order;
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+pub use buffer::{Buffer, BufferMut, Cast, Gpu};
+use cudarc::driver::CudaStream;
+pub use hold::{Held, HeldMut, hold};
+use order::Order;
+
+use crate::call::{Call, LaunchTarget};
+use crate::config::BufferStream;
+use crate::driver::{self, LaunchAttribute, LaunchConfig};
+use crate::error::{Result, bail};
+use crate::limits::Geometry;
+use crate::module::Function;
+
+impl LaunchTarget for BufferStream {
+    type Memory = Gpu;
+    type Output = ();
+
+    fn submit(_: Self, call: Call<'_, '_, Gpu>) -> Result<()> {
+        let buffers = || {
+            call.params
+                .iter()
+                .zip(&*call.slots)
+                .filter_map(|(param, slot)| Some((param, slot.buffer.as_ref()?)))
+        };
+        let Some((_, buffer)) =
+            buffers().find(|(param, _)| param.is_mutable()).or_else(|| buffers().next())
+        else {
+            bail!(
+                Argument,
+                "no buffer is passed whose stream could be used; name one with `on = &stream`"
+            );
+        };
+        let stream = Arc::clone(buffer.stream());
+        LaunchTarget::submit(&*stream, call)
+    }
+}
+
+impl LaunchTarget for &CudaStream {
+    type Memory = Gpu;
+    type Output = ();
+
+    fn submit(stream: Self, mut call: Call<'_, '_, Gpu>) -> Result<()> {
+        let function = call.entry.function(stream.context())?;
+        let geometry = function.geometry(&call.config)?;
+        call.complete(&function.interface, &geometry)?;
+        for (param, slot) in call.params.iter().zip(&*call.slots) {
+            if let Some(buffer) = &slot.buffer {
+                order::check_context(param.name, buffer.stream(), stream)?;
+            }
+        }
+        if geometry.is_empty() {
+            return Ok(());
+        }
+        with_addresses(&mut call, 0, &Order::new(stream), &mut |call| {
+            call.check_alignment()?;
+            // cudarc defers the failure of a wait, and the kernel must not run without it.
+            stream.context().check_err()?;
+            // SAFETY: the arguments match the entry and are ordered on this stream. The kernel's
+            // author, or the caller of an `unsafe fn`, answers for what it does with them.
+            unsafe { enqueue(function, &geometry, stream, call) }
+        })?;
+        if function.synchronous && !driver::is_capturing(stream)? {
+            // SAFETY: the stream is alive.
+            unsafe { driver::cuStreamSynchronize(stream.cu_stream()) }?;
+        }
+        Ok(())
+    }
+}
+
+/// Runs `launch` with the buffers from `first` on in use. It recurses to keep their guards on the stack.
+fn with_addresses<'c, 'a>(
+    call: &mut Call<'c, 'a, Gpu>,
+    first: usize,
+    order: &Order<'_>,
+    launch: &mut impl FnMut(&mut Call<'c, 'a, Gpu>) -> Result<()>,
+) -> Result<()> {
+    let mut rest = call.slots.iter_mut().enumerate().skip(first);
+    let Some((index, buffer)) = rest.find_map(|(index, slot)| Some((index, slot.buffer.take()?)))
+    else {
+        return launch(call);
+    };
+    order.using(buffer, |address| {
+        call.slots[index].words[0] = address;
+        with_addresses(call, index + 1, order, launch)
+    })
+}
+
+/// # Safety
+/// The stream's context is the function's and is current, and the kernel may run on these arguments.
+#[inline]
+unsafe fn enqueue(
+    function: &Function,
+    geometry: &Geometry,
+    stream: &CudaStream,
+    call: &mut Call<'_, '_, Gpu>,
+) -> Result<()> {
+    let (&Geometry { grid, block, shared, .. }, stream, params) =
+        (geometry, stream.cu_stream(), call.kernel_params());
+    // The driver does not let a cooperative kernel start early.
+    let overlap = function.overlap && !geometry.cooperative;
+    let overlap = overlap
+        .then(|| LaunchAttribute::new(LaunchAttribute::PROGRAMMATIC_SERIALIZATION, [1, 0, 0]));
+    let mut wanted = Function::attributes(geometry).chain(overlap).peekable();
+    if wanted.peek().is_none() {
+        let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
+        // SAFETY: the caller's promise.
+        return unsafe {
+            driver::cuLaunchKernel(
+                function.raw,
+                gx,
+                gy,
+                gz,
+                bx,
+                by,
+                bz,
+                shared,
+                stream,
+                params,
+                null_mut(),
+            )
+        };
+    }
+    let mut attributes = [LaunchAttribute::default(); 4];
+    let attribute_count =
+        attributes.iter_mut().zip(wanted).map(|(slot, attribute)| *slot = attribute).count() as u32;
+    let config = LaunchConfig {
+        grid,
+        block,
+        shared,
+        stream,
+        attributes: attributes.as_ptr(),
+        attribute_count,
+    };
+    // SAFETY: the caller's promise, and the attributes outlive the call.
+    unsafe { driver::cuLaunchKernelEx(&config, function.raw, params, null_mut()) }
+}

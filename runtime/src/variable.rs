@@ -1,0 +1,134 @@
+//! A module's `__constant__` and `__device__` variables.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use bytemuck::{Pod, bytes_of, bytes_of_mut};
+use cudarc::driver::CudaStream;
+
+use crate::Module;
+use crate::driver;
+use crate::error::{Error, ErrorKind, Result, bail};
+use crate::module::{Embedded, Origin};
+use crate::signature::check;
+
+/// A `__constant__` or `__device__` variable, declared as `#[kernel(ptx = "..")] static NAME: T;`.
+///
+/// Each context has its own copy, which the kernels that are declared with the same file and
+/// options see. Reads and writes take their turn among the work of a stream, and return when they
+/// are done. They are not ordered against other streams.
+pub struct Variable<T> {
+    name: &'static str,
+    origin: Origin,
+    value: PhantomData<fn(T) -> T>,
+}
+
+impl<T: Pod> Variable<T> {
+    /// # Safety
+    /// The module is the calling crate's own.
+    #[doc(hidden)]
+    pub const unsafe fn new(name: &'static str, embedded: Option<&'static Embedded>) -> Self {
+        Self { name, origin: Origin::of(embedded), value: PhantomData }
+    }
+
+    /// The variable of this name in another module. Its size is checked here, or for a binary at each use.
+    ///
+    /// # Safety
+    /// The module's safely launched kernels keep their promises whatever is written to it.
+    pub unsafe fn bind(&self, module: &Module) -> Result<Self> {
+        for build in module.builds() {
+            check_size(self.name, size_of::<T>(), build.variable(self.name)?.size)?;
+        }
+        Ok(Self { origin: Origin::Bound(module.clone()), ..*self })
+    }
+
+    /// Sets it, on a stream or on the CPU target.
+    pub fn write(&self, on: impl Place, value: &T) -> Result<()> {
+        on.transfer(self.origin.module()?, self.name, Transfer::Write(bytes_of(value)))
+    }
+
+    /// Gets it, from a stream or from the CPU target.
+    pub fn read(&self, on: impl Place) -> Result<T> {
+        let mut value = T::zeroed();
+        self.read_into(on, &mut value).map(|()| value)
+    }
+
+    /// Like [`read`](Self::read), for a value that is too large for the stack.
+    pub fn read_into(&self, on: impl Place, value: &mut T) -> Result<()> {
+        on.transfer(self.origin.module()?, self.name, Transfer::Read(bytes_of_mut(value)))
+    }
+}
+
+impl<T> fmt::Debug for Variable<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Variable").field(&self.name).finish()
+    }
+}
+
+fn check_size(name: &str, declared: usize, actual: usize) -> Result<()> {
+    check::variable(name, declared, actual)
+        .map_or(Ok(()), |message| Err(Error::new(ErrorKind::Signature, message.as_str())))
+}
+
+pub enum Transfer<'a> {
+    Write(&'a [u8]),
+    Read(&'a mut [u8]),
+}
+
+impl Transfer<'_> {
+    pub(crate) fn check_size(&self, name: &str, actual: usize) -> Result<()> {
+        match self {
+            Self::Write(bytes) => check_size(name, bytes.len(), actual),
+            Self::Read(bytes) => check_size(name, bytes.len(), actual),
+        }
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "variables do not live on `{Self}`",
+    label = "expected `&stream` or `&cpu`"
+)]
+pub trait Place {
+    fn transfer(&self, module: &Module, name: &str, transfer: Transfer<'_>) -> Result<()>;
+}
+
+impl<P: Place> Place for &P {
+    fn transfer(&self, module: &Module, name: &str, transfer: Transfer<'_>) -> Result<()> {
+        P::transfer(self, module, name, transfer)
+    }
+}
+
+impl<P: Place> Place for Arc<P> {
+    fn transfer(&self, module: &Module, name: &str, transfer: Transfer<'_>) -> Result<()> {
+        P::transfer(self, module, name, transfer)
+    }
+}
+
+impl Place for CudaStream {
+    fn transfer(&self, module: &Module, name: &str, transfer: Transfer<'_>) -> Result<()> {
+        let (address, size) = module.locate(self.context(), name)?;
+        transfer.check_size(name, size)?;
+        if driver::is_capturing(self)? {
+            bail!(
+                Unsupported,
+                "`{name}` cannot be read or written while the stream is being captured"
+            );
+        }
+        // SAFETY: both sides have `size` bytes, and the host's stay borrowed until the copy is done.
+        unsafe {
+            match transfer {
+                Transfer::Write(bytes) => {
+                    driver::cuMemcpyHtoDAsync_v2(address, bytes.as_ptr(), size, self.cu_stream())
+                }
+                Transfer::Read(bytes) => driver::cuMemcpyDtoHAsync_v2(
+                    bytes.as_mut_ptr(),
+                    address,
+                    size,
+                    self.cu_stream(),
+                ),
+            }?;
+            driver::cuStreamSynchronize(self.cu_stream())
+        }
+    }
+}
