@@ -46,26 +46,14 @@ fn row(path: &str, _: &Module, entry: &Entry) -> String {
         format!("{offset}:{}", param.size)
     };
     let layout: Vec<_> = entry.params.iter().map(place).collect();
-    format!(
-        "{path}\t{}\t{}\t{}",
-        entry.name,
-        layout.len(),
-        layout.join(",")
-    )
+    format!("{path}\t{}\t{}\t{}", entry.name, layout.len(), layout.join(","))
 }
 
 fn declaration(path: &str, module: &Module, entry: &Entry) -> String {
     // The shortest name that finds this entry and no other.
     let cpp_name = entry.cpp_name().unwrap_or_default();
-    let names = [
-        cpp_name.split(['<', '(']).next(),
-        cpp_name.split('(').next(),
-        Some(&cpp_name),
-    ];
-    let name = names
-        .into_iter()
-        .flatten()
-        .find(|name| module.find(name) == Ok(entry));
+    let names = [cpp_name.split(['<', '(']).next(), cpp_name.split('(').next(), Some(&cpp_name)];
+    let name = names.into_iter().flatten().find(|name| module.find(name).ok() == Some(entry));
     let name = name.unwrap_or(&entry.name);
 
     let cpp_params = module.cpp_params(entry).unwrap_or_default();
@@ -85,17 +73,11 @@ fn identifier(name: &str) -> String {
         enum extern false final fn for gen if impl in let loop macro match mod move mut override priv \
         pub ref return self static struct super trait true try type typeof unsafe unsized use virtual \
         where while yield";
-    let words = name
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty());
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let joined = words.collect::<Vec<_>>().join("_").to_lowercase();
     let usable =
         joined.starts_with(char::is_alphabetic) && !KEYWORDS.split(' ').any(|k| k == joined);
-    if usable {
-        joined
-    } else {
-        format!("kernel_{joined}")
-    }
+    if usable { joined } else { format!("kernel_{joined}") }
 }
 
 fn rust_type(param: &Param, cpp: Option<&CppParam>) -> String {

@@ -98,12 +98,7 @@ pub struct Param {
 
 impl fmt::Display for Param {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            size,
-            align,
-            element,
-            ..
-        } = self;
+        let Self { size, align, element, .. } = self;
         f.pad(&match self.class {
             Class::Array => format!(".align {align} {element}[{}]", size / element.size),
             _ if align != size => format!(".align {align} {element}"),
@@ -119,19 +114,8 @@ impl Param {
         if !register {
             lexer.expect(".param")?;
         }
-        let Type {
-            element,
-            lanes,
-            align,
-        } = if register && lexer.eat(".pred") {
-            Type {
-                element: Scalar {
-                    kind: ScalarKind::Bits,
-                    size: 1,
-                },
-                lanes: 1,
-                align: 1,
-            }
+        let Type { element, lanes, align } = if register && lexer.eat(".pred") {
+            Type { element: Scalar { kind: ScalarKind::Bits, size: 1 }, lanes: 1, align: 1 }
         } else {
             Type::parse(lexer)?
         };
@@ -143,10 +127,8 @@ impl Param {
         }
         let name = lexer.word()?.to_owned();
         let (count, class) = if lexer.eat("[") {
-            let count = lexer
-                .peek()
-                .is_some_and(|token| token.text != "]")
-                .then(|| lexer.integer());
+            let count =
+                lexer.peek().is_some_and(|token| token.text != "]").then(|| lexer.integer());
             lexer.expect("]")?;
             (count.transpose()?.unwrap_or(0), Class::Array)
         } else if lanes > 1 {
@@ -163,15 +145,7 @@ impl Param {
             return Err(lexer.error("a kernel parameter cannot be empty"));
         }
         let size = times(lexer, element.size * lanes, count)?;
-        Ok(Self {
-            name,
-            size,
-            align,
-            class,
-            pointer,
-            element,
-            register,
-        })
+        Ok(Self { name, size, align, class, pointer, element, register })
     }
 }
 
@@ -241,11 +215,7 @@ impl Variable {
         if lexer.eat(".texref") || lexer.eat(".samplerref") || lexer.eat(".surfref") {
             return skip_past(lexer, ";").map(|()| Vec::new());
         }
-        let Type {
-            element,
-            lanes,
-            align,
-        } = Type::parse(lexer)?;
+        let Type { element, lanes, align } = Type::parse(lexer)?;
         let mut variables = Vec::new();
         loop {
             let name = lexer.word()?.to_owned();
@@ -255,9 +225,8 @@ impl Variable {
                 *length = count_elements(list.clone());
             }
             dimensions.extend((lanes > 1).then_some(lanes));
-            let size = dimensions
-                .iter()
-                .try_fold(element.size, |size, &n| times(lexer, size, n))?;
+            let size =
+                dimensions.iter().try_fold(element.size, |size, &n| times(lexer, size, n))?;
             let initializer = initializer.map(|(_, range)| range);
             variables.push(Self {
                 name,
@@ -290,7 +259,7 @@ impl Type {
             let before = lexer.clone();
             match lexer.next().map_or("", |token| token.text) {
                 ".align" => align = alignment(lexer)?.max(align),
-                ".attribute" => skip_past(lexer, ")")?,
+                ".attribute" => skip_attribute(lexer)?,
                 ".v2" => lanes = 2,
                 ".v4" => lanes = 4,
                 ".v8" => lanes = 8,
@@ -298,11 +267,7 @@ impl Type {
                     let element = Scalar::parse(other)
                         .ok_or_else(|| before.expected("a type such as `.u32`"))?;
                     // `.align` can raise the natural alignment but not lower it.
-                    return Ok(Self {
-                        element,
-                        lanes,
-                        align: align.max(element.size * lanes),
-                    });
+                    return Ok(Self { element, lanes, align: align.max(element.size * lanes) });
                 }
             }
         }
@@ -318,9 +283,7 @@ fn alignment(lexer: &mut Lexer<'_>) -> Result<usize, Error> {
 
 /// Multiplies sizes, within a bound that lets callers add many of them up.
 fn times(lexer: &Lexer<'_>, size: usize, count: usize) -> Result<usize, Error> {
-    let product = size
-        .checked_mul(count)
-        .filter(|&size| size as u64 <= 1 << 40);
+    let product = size.checked_mul(count).filter(|&size| size as u64 <= 1 << 40);
     product.ok_or_else(|| lexer.error("this array is larger than 1 TiB"))
 }
 
@@ -342,17 +305,12 @@ fn dimensions(lexer: &mut Lexer<'_>) -> Result<Vec<usize>, Error> {
 /// Skips an initializer, which can be megabytes of table, and returns its start and its range.
 fn initializer<'a>(lexer: &mut Lexer<'a>) -> Result<(Lexer<'a>, Range<usize>), Error> {
     let start = lexer.clone();
-    let first = lexer
-        .peek()
-        .filter(|token| !matches!(token.text, "," | ";"));
+    let first = lexer.peek().filter(|token| !matches!(token.text, "," | ";"));
     let first = first.ok_or_else(|| lexer.expected("a value"))?;
     if first.text == "{" {
         lexer.block()?;
     } else {
-        while lexer
-            .next_if(|token| !matches!(token.text, "," | ";" | "{"))
-            .is_some()
-        {}
+        while lexer.next_if(|token| !matches!(token.text, "," | ";" | "{")).is_some() {}
     }
     Ok((start, first.start..lexer.offset()))
 }
@@ -378,9 +336,13 @@ fn count_elements(mut list: Lexer<'_>) -> usize {
 /// Skips what has no bearing on layouts, up to and including `end`, but never a whole kernel.
 pub(crate) fn skip_past(lexer: &mut Lexer<'_>, end: &str) -> Result<(), Error> {
     let skips = |text: &str| text != end && text != ".entry";
-    while lexer
-        .next_if(|token| token.kind != Kind::Invalid && skips(token.text))
-        .is_some()
-    {}
+    while lexer.next_if(|token| token.kind != Kind::Invalid && skips(token.text)).is_some() {}
     lexer.expect(end)
+}
+
+/// Skips the list after `.attribute`: `(.managed)` or `(.unified(19, 95))`.
+pub(crate) fn skip_attribute(lexer: &mut Lexer<'_>) -> Result<(), Error> {
+    skip_past(lexer, ")")?;
+    lexer.eat(")");
+    Ok(())
 }

@@ -16,10 +16,7 @@ impl Error {
     /// An error at a byte offset of `text`. Finding the line reads the text up to there.
     pub fn at(text: &str, offset: usize, message: impl Into<String>) -> Self {
         let breaks = text.bytes().take(offset).filter(|&byte| byte == b'\n');
-        Self {
-            line: 1 + breaks.count(),
-            message: message.into(),
-        }
+        Self { line: 1 + breaks.count(), message: message.into() }
     }
 }
 

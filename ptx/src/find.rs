@@ -1,8 +1,8 @@
 //! Finds kernels and variables by symbol or by C++ name.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use crate::cpp::{self, CppName};
 use crate::text::excerpt;
@@ -11,8 +11,8 @@ use crate::{CppParam, Entry, Module, Space, Variable};
 /// Tables that are built on first use, so a module whose names are exact is never demangled.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Index {
-    entries: Names,
-    variables: Names,
+    entries: OnceLock<Arc<Names>>,
+    variables: OnceLock<Arc<Names>>,
     signatures: OnceLock<HashMap<String, Vec<CppParam>>>,
 }
 
@@ -22,31 +22,19 @@ impl Module {
     /// A C++ name needs only as much as makes it unique: `clear`, `image::clear`, `fill<float>` or
     /// `scale(float*, float)`. White space and the side that `const` is on do not matter.
     pub fn find(&self, name: &str) -> Result<&Entry, NotFound> {
-        let symbols = self
-            .entries
-            .iter()
-            .map(|entry| entry.name.as_str())
-            .enumerate();
-        self.index
-            .entries
-            .find("entry", symbols, name)
-            .map(|at| &self.entries[at])
+        let symbols = self.entries.iter().map(|entry| entry.name.as_str()).enumerate();
+        let names = self.index.entries.get_or_init(|| Names::new("entry", symbols));
+        names.find(name).map(|at| &self.entries[at])
     }
 
     /// Finds a `.global` or `.const` variable that the module defines, as [`find`](Self::find) does.
     pub fn find_variable(&self, name: &str) -> Result<&Variable, NotFound> {
         let on_host =
             |v: &Variable| !v.is_extern && matches!(v.space, Space::Global | Space::Const);
-        let variables = self
-            .variables
-            .iter()
-            .enumerate()
-            .filter(|(_, v)| on_host(v));
+        let variables = self.variables.iter().enumerate().filter(|(_, v)| on_host(v));
         let symbols = variables.map(|(at, v)| (at, v.name.as_str()));
-        self.index
-            .variables
-            .find("variable", symbols, name)
-            .map(|at| &self.variables[at])
+        let names = self.index.variables.get_or_init(|| Names::new("variable", symbols));
+        names.find(name).map(|at| &self.variables[at])
     }
 
     /// The C++ types of a kernel's parameters, one for each of [`Entry::params`].
@@ -55,17 +43,8 @@ impl Module {
     /// `TRIPLE_CHEVRON_SIGNATURE`. `None` if there is neither, or the counts differ.
     pub fn cpp_params(&self, entry: &Entry) -> Option<Vec<CppParam>> {
         let params = CppParam::of(&entry.name).or_else(|| {
-            let read = || {
-                self.markers
-                    .iter()
-                    .filter_map(|symbol| cpp::marker(symbol))
-                    .collect()
-            };
-            self.index
-                .signatures
-                .get_or_init(read)
-                .get(&entry.name)
-                .cloned()
+            let read = || self.markers.iter().filter_map(|symbol| cpp::marker(symbol)).collect();
+            self.index.signatures.get_or_init(read).get(&entry.name).cloned()
         })?;
         (params.len() == entry.params.len()).then_some(params)
     }
@@ -78,159 +57,124 @@ impl Entry {
     }
 }
 
-#[derive(Debug, Clone, Default)]
+/// The symbols of a module's entries, or of its variables, each with its place in the module's list.
+#[derive(Debug)]
 struct Names {
-    exact: OnceLock<HashMap<String, usize>>,
-    /// For each spelling the items that it fits, with the number of namespaces that it leaves out.
+    what: &'static str,
+    symbols: BTreeMap<usize, String>,
+    exact: HashMap<String, usize>,
+    /// For each spelling the places that it fits, with the number of namespaces that it leaves out.
     spelled: OnceLock<HashMap<String, Vec<(usize, usize)>>>,
 }
 
 impl Names {
-    fn find<'a>(
-        &self,
-        what: &'static str,
-        symbols: impl Iterator<Item = (usize, &'a str)> + Clone,
-        name: &str,
-    ) -> Result<usize, NotFound> {
-        let exact = self
-            .exact
-            .get_or_init(|| symbols.clone().map(|(at, s)| (s.to_owned(), at)).collect());
-        if let Some(&at) = exact.get(name) {
+    fn new<'a>(what: &'static str, symbols: impl Iterator<Item = (usize, &'a str)>) -> Arc<Self> {
+        let symbols: BTreeMap<_, _> = symbols.map(|(at, symbol)| (at, symbol.to_owned())).collect();
+        let exact = symbols.iter().map(|(&at, symbol)| (symbol.clone(), at)).collect();
+        Arc::new(Self { what, symbols, exact, spelled: OnceLock::new() })
+    }
+
+    fn find(self: &Arc<Self>, name: &str) -> Result<usize, NotFound> {
+        if let Some(&at) = self.exact.get(name) {
             return Ok(at);
         }
-        let spelled = self.spelled.get_or_init(|| spellings(symbols.clone()));
-        let fits = |key: &str| -> Vec<usize> {
-            let all = spelled.get(key).map_or(&[][..], Vec::as_slice);
-            // As in C++, `clear` is the global one if there is one.
-            let in_full = all.iter().any(|&(_, left_out)| left_out == 0);
-            all.iter()
-                .filter(|&&(_, left_out)| left_out == 0 || !in_full)
-                .map(|&(at, _)| at)
-                .collect()
-        };
-        let key = cpp::canonical(name);
-        let found = fits(&key);
-        if let [at] = found[..] {
-            return Ok(at);
-        }
-        let ambiguous = !found.is_empty();
-        let listed = if ambiguous {
-            found
-        } else {
-            fits(key.split(['<', '(']).next().unwrap_or_default())
-        };
-        let hint = if listed.is_empty() {
-            nearest(symbols.map(|(_, symbol)| symbol), name)
-        } else {
-            Hint::list(
-                symbols
-                    .filter(|(at, _)| listed.binary_search(at).is_ok())
-                    .map(|(_, symbol)| symbol),
-            )
-        };
-        Err(NotFound {
-            what,
-            name: excerpt(name),
-            ambiguous,
-            hint,
-        })
-    }
-}
-
-fn spellings<'a>(
-    symbols: impl Iterator<Item = (usize, &'a str)>,
-) -> HashMap<String, Vec<(usize, usize)>> {
-    let mut table: HashMap<_, Vec<_>> = HashMap::new();
-    for (at, symbol) in symbols {
-        for (spelling, left_out) in CppName::new(symbol).iter().flat_map(CppName::spellings) {
-            table.entry(spelling).or_default().push((at, left_out));
+        match self.fitting(name)[..] {
+            [at] => Ok(at),
+            _ => Err(NotFound { names: self.clone(), name: name.to_owned() }),
         }
     }
-    table
-}
 
-/// Suggests the name that is fewest edits away, if a slip could explain them; else lists what there is.
-fn nearest<'a>(symbols: impl Iterator<Item = &'a str> + Clone, name: &str) -> Hint {
-    let wanted = excerpt(name.split(['<', '(']).next().unwrap_or_default()).to_lowercase();
-    let limit = wanted.len().div_ceil(3);
-    let distances = symbols.clone().filter_map(|symbol| {
-        let cpp = CppName::new(symbol).filter(|_| !name.starts_with("_Z"));
-        let known = cpp.as_ref().map_or(symbol, CppName::path);
-        let compared = if name.contains("::") {
-            known
-        } else {
-            known.rsplit("::").next()?
+    /// The places that a C++ name fits.
+    fn fitting(&self, name: &str) -> Vec<usize> {
+        let spelled = self.spelled.get_or_init(|| self.spellings());
+        let all = spelled.get(&cpp::canonical(name)).map_or(&[][..], Vec::as_slice);
+        // As in C++, `clear` is the global one if there is one.
+        let in_full = all.iter().any(|&(_, left_out)| left_out == 0);
+        all.iter().filter(|&&(_, left_out)| left_out == 0 || !in_full).map(|&(at, _)| at).collect()
+    }
+
+    fn spellings(&self) -> HashMap<String, Vec<(usize, usize)>> {
+        let mut table: HashMap<_, Vec<_>> = HashMap::new();
+        for (&at, symbol) in &self.symbols {
+            for (spelling, left_out) in CppName::new(symbol).iter().flat_map(CppName::spellings) {
+                table.entry(spelling).or_default().push((at, left_out));
+            }
+        }
+        table
+    }
+
+    /// The name that is fewest edits away, if a slip could explain them.
+    fn nearest(&self, name: &str) -> Option<String> {
+        let wanted = excerpt(name).to_lowercase();
+        let limit = wanted.len().div_ceil(3);
+        let distances = self.symbols.values().filter_map(|symbol| {
+            let cpp = CppName::new(symbol).filter(|_| !name.starts_with("_Z"));
+            let known = cpp.as_ref().map_or(symbol.as_str(), CppName::path);
+            let compared = if name.contains("::") { known } else { known.rsplit("::").next()? };
+            let distance = (compared.len().abs_diff(wanted.len()) <= limit)
+                .then(|| strsim::osa_distance(&compared.to_lowercase(), &wanted))?;
+            (distance <= limit).then(|| (distance, excerpt(known)))
+        });
+        distances.min_by_key(|&(distance, _)| distance).map(|(_, known)| known)
+    }
+
+    /// Quotes the first few of these places, demangled.
+    fn list(&self, places: &[usize]) -> String {
+        const SHOWN: usize = 5;
+        let quote = |at| {
+            let symbol = &self.symbols[at];
+            let name = CppName::new(symbol).map(|name| name.to_string());
+            format!("`{}`", excerpt(name.as_ref().unwrap_or(symbol)))
         };
-        let distance = (compared.len().abs_diff(wanted.len()) <= limit)
-            .then(|| strsim::osa_distance(&compared.to_lowercase(), &wanted))?;
-        (distance <= limit).then(|| (distance, excerpt(known)))
-    });
-    match distances.min_by_key(|&(distance, _)| distance) {
-        Some((_, known)) => Hint::Nearest(known),
-        None => Hint::list(symbols),
+        let shown = places.iter().take(SHOWN).map(quote).collect::<Vec<_>>().join(", ");
+        match places.len().saturating_sub(SHOWN) {
+            0 => shown,
+            more => format!("{shown} and {more} more"),
+        }
     }
 }
 
 /// A name that fits nothing in a module, or several things.
-#[derive(Debug, Clone, PartialEq, Eq)]
+///
+/// The search for a suggestion waits until it is printed, so a miss that is expected costs little.
+#[derive(Clone)]
 pub struct NotFound {
-    what: &'static str,
+    names: Arc<Names>,
     name: String,
-    ambiguous: bool,
-    hint: Hint,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-enum Hint {
-    Nearest(String),
-    List { shown: Vec<String>, more: usize },
-}
-
-impl Hint {
-    fn list<'a>(mut symbols: impl Iterator<Item = &'a str>) -> Self {
-        let readable = |symbol| {
-            CppName::new(symbol).map_or_else(|| excerpt(symbol), |name| excerpt(&name.to_string()))
-        };
-        let shown = symbols.by_ref().take(5).map(readable).collect();
-        Self::List {
-            shown,
-            more: symbols.count(),
-        }
-    }
 }
 
 impl NotFound {
     /// Whether the name fits several, rather than none.
     pub fn is_ambiguous(&self) -> bool {
-        self.ambiguous
+        !self.names.fitting(&self.name).is_empty()
     }
 }
 
 impl fmt::Display for NotFound {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            what,
-            name,
-            ambiguous,
-            hint,
-        } = self;
-        let (shown, more) = match hint {
-            Hint::Nearest(nearest) => {
-                return write!(f, "no {what} `{name}`; did you mean `{nearest}`?");
-            }
-            Hint::List { shown, more } => (shown.join("`, `"), *more),
-        };
-        if *ambiguous {
-            write!(f, "`{name}` is ambiguous; name one of `{shown}`")?;
-        } else if shown.is_empty() {
-            write!(f, "no {what} `{name}`; the PTX defines none")?;
+        let (names, name) = (&self.names, excerpt(&self.name));
+        if self.is_ambiguous() {
+            let candidates = names.list(&names.fitting(&self.name));
+            return write!(f, "`{name}` is ambiguous; name one of {candidates}");
+        }
+        write!(f, "no {} `{name}`; ", names.what)?;
+        let path = self.name.split(['<', '(']).next().unwrap_or_default();
+        let relatives = names.fitting(path);
+        if !relatives.is_empty() {
+            write!(f, "the PTX has {}", names.list(&relatives))
+        } else if let Some(nearest) = names.nearest(path) {
+            write!(f, "did you mean `{nearest}`?")
+        } else if names.symbols.is_empty() {
+            write!(f, "the PTX defines none")
         } else {
-            write!(f, "no {what} `{name}`; the PTX has `{shown}`")?;
+            write!(f, "the PTX has {}", names.list(&Vec::from_iter(names.symbols.keys().copied())))
         }
-        if more > 0 {
-            write!(f, " and {more} more")?;
-        }
-        Ok(())
+    }
+}
+
+impl fmt::Debug for NotFound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("NotFound").field(&self.to_string()).finish()
     }
 }
 

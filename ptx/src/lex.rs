@@ -62,12 +62,7 @@ impl Literal {
             u64::from_str_radix(digits, radix).ok().map(Self::Integer)
         };
         match text.as_bytes() {
-            [
-                b'0',
-                b'x' | b'X' | b'b' | b'B' | b'f' | b'F' | b'd' | b'D',
-                b'+',
-                ..,
-            ] => None,
+            [b'0', b'x' | b'X' | b'b' | b'B' | b'f' | b'F' | b'd' | b'D', b'+', ..] => None,
             [b'0', b'x' | b'X', ..] => integer(&text[2..], 16),
             [b'0', b'b' | b'B', ..] => integer(&text[2..], 2),
             [b'0', b'f' | b'F', digits @ ..] if digits.len() == 8 => {
@@ -76,10 +71,9 @@ impl Literal {
             [b'0', b'd' | b'D', digits @ ..] if digits.len() == 16 => {
                 u64::from_str_radix(&text[2..], 16).ok().map(Self::F64)
             }
-            [b'0'..=b'9' | b'.', ..] if text.contains(['.', 'e', 'E']) => text
-                .parse()
-                .ok()
-                .map(|value: f64| Self::F64(value.to_bits())),
+            [b'0'..=b'9' | b'.', ..] if text.contains(['.', 'e', 'E']) => {
+                text.parse().ok().map(|value: f64| Self::F64(value.to_bits()))
+            }
             [b'0', ..] => integer(text, 8),
             [b'1'..=b'9', ..] => integer(text, 10),
             _ => None,
@@ -127,10 +121,7 @@ impl<'a> Lexer<'a> {
     /// does not have holds no tokens.
     pub fn over(text: &'a str, range: Range<usize>) -> Self {
         match text.get(range.clone()) {
-            Some(_) => Self {
-                text: &text[..range.end],
-                at: range.start,
-            },
+            Some(_) => Self { text: &text[..range.end], at: range.start },
             None => Self::new(""),
         }
     }
@@ -160,19 +151,13 @@ impl<'a> Lexer<'a> {
 
     /// Takes the next token, which must be spelled `text`.
     pub fn expect(&mut self, text: &str) -> Result<(), Error> {
-        if self.eat(text) {
-            Ok(())
-        } else {
-            Err(self.expected(&format!("`{text}`")))
-        }
+        if self.eat(text) { Ok(()) } else { Err(self.expected(&format!("`{text}`"))) }
     }
 
     /// Takes the next token, which must be a [`Kind::Word`].
     pub fn word(&mut self) -> Result<&'a str, Error> {
         let token = self.next_if(|token| token.kind == Kind::Word);
-        token
-            .map(|token| token.text)
-            .ok_or_else(|| self.expected("a name"))
+        token.map(|token| token.text).ok_or_else(|| self.expected("a name"))
     }
 
     /// Takes the next token, which must be an integer that fits `T`.
@@ -246,9 +231,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn end_of_line(&self, at: usize) -> usize {
-        self.text[at..]
-            .find('\n')
-            .map_or(self.text.len(), |length| at + length)
+        self.text[at..].find('\n').map_or(self.text.len(), |length| at + length)
     }
 
     /// Whether the `#` at `at` starts `#line 4` or `# 4`, which a preprocessor leaves behind.
@@ -332,18 +315,11 @@ impl<'a> Iterator for Lexer<'a> {
                 b'#' if self.is_line_marker(start) => start = self.end_of_line(start),
                 b'!'..=b'~' => break (Kind::Punct, start + 1),
                 _ => {
-                    break (
-                        Kind::Invalid,
-                        start + self.text[start..].chars().next()?.len_utf8(),
-                    );
+                    break (Kind::Invalid, start + self.text[start..].chars().next()?.len_utf8());
                 }
             }
         };
         self.at = end;
-        Some(Token {
-            kind,
-            text: &self.text[start..end],
-            start,
-        })
+        Some(Token { kind, text: &self.text[start..end], start })
     }
 }

@@ -16,8 +16,7 @@ impl Entry {
     /// Whether its body uses `griddepcontrol`. `text` is what its module was parsed from.
     pub fn manages_overlap(&self, text: &str) -> bool {
         const OPCODE: &str = "griddepcontrol";
-        text.get(self.body.clone())
-            .is_some_and(|body| body.contains(OPCODE))
+        text.get(self.body.clone()).is_some_and(|body| body.contains(OPCODE))
             && instructions(text, self.body.clone()).any(|(opcode, _)| &text[opcode] == OPCODE)
     }
 }
@@ -35,35 +34,21 @@ pub fn overlap(text: &str, module: &Module, multiprocessors: u32) -> Option<Stri
     if module.target.removed().is_some() {
         return None;
     }
-    let (version, target, prologue) = (
-        VERSION.to_string(),
-        TARGET.to_string(),
-        prologue(multiprocessors),
-    );
+    let (version, target, prologue) =
+        (VERSION.to_string(), TARGET.to_string(), prologue(multiprocessors));
     let mut edits: Vec<Edit<'_>> = Vec::new();
     if module.version < VERSION {
         edits.push((module.version_range.clone(), &version));
     }
-    let older = module
-        .target_ranges
-        .iter()
-        .filter(|(target, _)| *target < TARGET);
+    let older = module.target_ranges.iter().filter(|(target, _)| *target < TARGET);
     edits.extend(older.map(|(_, range)| (range.clone(), target.as_str())));
 
     let lockstep = module.target < Target::new(7, 0);
-    for entry in module
-        .entries
-        .iter()
-        .filter(|entry| !entry.manages_overlap(text))
-    {
+    for entry in module.entries.iter().filter(|entry| !entry.manages_overlap(text)) {
         edits.push((entry.body.start..entry.body.start, &prologue));
         make_loads_coherent(text, entry.body.clone(), lockstep, &mut edits)?;
     }
-    for body in module
-        .functions
-        .iter()
-        .filter_map(|function| function.body.clone())
-    {
+    for body in module.functions.iter().filter_map(|function| function.body.clone()) {
         make_loads_coherent(text, body, lockstep, &mut edits)?;
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
-use crate::declaration::skip_past;
+use crate::declaration::{skip_attribute, skip_past};
 use crate::find::Index;
 use crate::lex::{Kind, Lexer};
 use crate::text::excerpt;
@@ -78,10 +78,7 @@ fn version(lexer: &mut Lexer<'_>) -> Result<(Version, Range<usize>), Error> {
     let before = lexer.clone();
     let version = lexer.next().and_then(|token| {
         let (major, minor) = token.text.split_once('.')?;
-        let version = Version {
-            major: major.parse().ok()?,
-            minor: minor.parse().ok()?,
-        };
+        let version = Version { major: major.parse().ok()?, minor: minor.parse().ok()? };
         Some((version, token.start..token.end()))
     });
     version.ok_or_else(|| before.expected("a version such as `7.8`"))
@@ -125,9 +122,9 @@ impl<'a> Parser<'a> {
             ".target" => self.later_target(),
             ".address_size" => match self.lexer.integer::<u32>()? {
                 64 => Ok(()),
-                bits => Err(self.lexer.error(format!(
-                    "addresses have {bits} bits; compile for a 64-bit host"
-                ))),
+                bits => Err(self
+                    .lexer
+                    .error(format!("addresses have {bits} bits; compile for a 64-bit host"))),
             },
             ".section" => {
                 self.lexer.next();
@@ -138,9 +135,9 @@ impl<'a> Parser<'a> {
                 self.lexer = before;
                 self.variables(is_extern)
             }
-            ".version" => Err(self
-                .lexer
-                .error("a second `.version`; PTX files are linked, not joined")),
+            ".version" => {
+                Err(self.lexer.error("a second `.version`; PTX files are linked, not joined"))
+            }
             _ => Err(before.expected("a kernel, function or variable")),
         }
     }
@@ -174,10 +171,7 @@ impl<'a> Parser<'a> {
     fn variables(&mut self, is_extern: bool) -> Result<(), Error> {
         let list = &mut self.module.variables;
         for variable in Variable::parse(&mut self.lexer, is_extern)? {
-            let at = *self
-                .variables
-                .entry(variable.name.clone())
-                .or_insert(list.len());
+            let at = *self.variables.entry(variable.name.clone()).or_insert(list.len());
             match list.get_mut(at) {
                 None => list.push(variable),
                 Some(_) if is_extern => {}
@@ -189,20 +183,14 @@ impl<'a> Parser<'a> {
 
     fn function(&mut self) -> Result<(), Error> {
         if self.lexer.eat(".attribute") {
-            skip_past(&mut self.lexer, ")")?;
-            while self.lexer.eat(")") {}
+            skip_attribute(&mut self.lexer)?;
         }
         let returns = self.params(false)?;
         let name = self.lexer.word()?;
         let params = self.params(false)?;
         while self.directive()?.is_some() {}
         let body = self.body()?;
-        let function = Function {
-            name: name.to_owned(),
-            returns,
-            params,
-            body,
-        };
+        let function = Function { name: name.to_owned(), returns, params, body };
         let list = &mut self.module.functions;
         let at = *self.functions.entry(name).or_insert(list.len());
         match list.get_mut(at) {
@@ -290,10 +278,6 @@ impl<'a> Parser<'a> {
     }
 
     fn body(&mut self) -> Result<Option<Range<usize>>, Error> {
-        if self.lexer.eat(";") {
-            Ok(None)
-        } else {
-            self.lexer.block().map(Some)
-        }
+        if self.lexer.eat(";") { Ok(None) } else { self.lexer.block().map(Some) }
     }
 }

@@ -43,19 +43,14 @@ const JIT_FAMILY: u32 = 0x2_0000;
 impl Target {
     /// The plain architecture of a device with this compute capability.
     pub const fn new(major: u32, minor: u32) -> Self {
-        Self {
-            number: major.saturating_mul(10).saturating_add(minor),
-            suffix: Suffix::None,
-        }
+        Self { number: major.saturating_mul(10).saturating_add(minor), suffix: Suffix::None }
     }
 
     /// Every target that this crate knows, in order, the [removed](Self::removed) ones too.
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         let suffixes = [Suffix::None, Suffix::Family, Suffix::Architecture];
         KNOWN.into_iter().flat_map(move |number| {
-            suffixes
-                .into_iter()
-                .filter_map(move |s| Self::checked(number, s))
+            suffixes.into_iter().filter_map(move |s| Self::checked(number, s))
         })
     }
 
@@ -141,11 +136,7 @@ impl Target {
             Suffix::Architecture => 90,
             Suffix::Family => 100,
         };
-        if first <= number && number <= 0xffff {
-            Some(Self { number, suffix })
-        } else {
-            None
-        }
+        if first <= number && number <= 0xffff { Some(Self { number, suffix }) } else { None }
     }
 
     /// CUDA 13 renamed sm_101 to sm_110.
@@ -155,9 +146,7 @@ impl Target {
 }
 
 fn split(name: &str) -> Option<(u32, &str)> {
-    let rest = name
-        .strip_prefix("sm_")
-        .or_else(|| name.strip_prefix("compute_"))?;
+    let rest = name.strip_prefix("sm_").or_else(|| name.strip_prefix("compute_"))?;
     let suffix = rest.trim_start_matches(|c: char| c.is_ascii_digit());
     Some((rest[..rest.len() - suffix.len()].parse().ok()?, suffix))
 }

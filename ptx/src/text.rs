@@ -20,13 +20,11 @@ pub fn clean(text: &str) -> Cow<'_, str> {
         if line.is_ascii() {
             ascii.push_str(line);
         } else {
-            ascii.extend(line.bytes().map(|byte| {
-                if byte.is_ascii() {
-                    char::from(byte)
-                } else {
-                    '?'
-                }
-            }));
+            ascii.extend(line.bytes().map(
+                |byte| {
+                    if byte.is_ascii() { char::from(byte) } else { '?' }
+                },
+            ));
         }
     }
     Cow::Owned(ascii)
@@ -36,10 +34,7 @@ pub fn clean(text: &str) -> Cow<'_, str> {
 pub(crate) fn excerpt(text: &str) -> String {
     const LIMIT: usize = 120;
     let mut chars = text.chars();
-    let shown = chars
-        .by_ref()
-        .take(LIMIT)
-        .map(|c| if c.is_control() { ' ' } else { c });
+    let shown = chars.by_ref().take(LIMIT).map(|c| if c.is_control() { ' ' } else { c });
     let mut excerpt: String = shown.collect();
     if chars.next().is_some() {
         excerpt.push('…');

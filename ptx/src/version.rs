@@ -50,9 +50,7 @@ impl Version {
     }
 
     fn release(self) -> Option<&'static ((u32, u32), u32, u32)> {
-        RELEASES
-            .iter()
-            .find(|(version, ..)| *version >= (self.major, self.minor))
+        RELEASES.iter().find(|(version, ..)| *version >= (self.major, self.minor))
     }
 }
 

@@ -27,10 +27,7 @@ fn assert_agrees(name: &str, module: &Module, table: &str) {
         for ((offset, size), expected) in layout.into_iter().zip(row[3].split(',')) {
             let (expected_offset, expected_size) = expected.split_once(':').unwrap();
             assert_eq!(size.to_string(), expected_size, "{row:?}");
-            assert!(
-                offset.is_none_or(|offset| offset.to_string() == expected_offset),
-                "{row:?}"
-            );
+            assert!(offset.is_none_or(|offset| offset.to_string() == expected_offset), "{row:?}");
         }
     }
 }
@@ -59,11 +56,7 @@ fn the_way_a_file_was_saved_makes_no_difference() {
         let cleaned = clean(&saved);
         assert!(cleaned.is_ascii() && !cleaned.contains('\0'), "{name}");
         assert_eq!(cleaned.matches('\n').count(), saved.matches('\n').count());
-        assert_eq!(
-            Module::parse(&cleaned).unwrap().entries,
-            module.entries,
-            "{name}"
-        );
+        assert_eq!(Module::parse(&cleaned).unwrap().entries, module.entries, "{name}");
     }
 }
 
@@ -77,23 +70,14 @@ fn exotic_files_are_read_rightly_or_refused() {
             Err(_) => refused.push(name),
         }
     }
-    assert_eq!(
-        refused,
-        [
-            "exotic/isa_1_3_params_in_body.ptx",
-            "exotic/opaque_params.ptx"
-        ]
-    );
+    assert_eq!(refused, ["exotic/isa_1_3_params_in_body.ptx", "exotic/opaque_params.ptx"]);
 }
 
 #[test]
 fn what_ptxas_refuses_is_refused_unless_its_layout_is_plain() {
-    let accepted = files("rejected")
-        .into_iter()
-        .filter(|(_, text)| Module::parse(text).is_ok());
-    let accepted: Vec<_> = accepted
-        .map(|(name, _)| name.replace("rejected/", "").replace(".ptx", ""))
-        .collect();
+    let accepted = files("rejected").into_iter().filter(|(_, text)| Module::parse(text).is_ok());
+    let accepted: Vec<_> =
+        accepted.map(|(name, _)| name.replace("rejected/", "").replace(".ptx", "")).collect();
     let left_to_the_driver = "declaration_differs f16x2_param maxntid_and_reqntid non_ascii_string \
         too_large_isa_7_8 too_large_isa_8_1 utf8_bom vector_param";
     assert_eq!(accepted.join(" "), left_to_the_driver);
@@ -139,10 +123,7 @@ fn mutated_files_are_read_or_refused_on_one_of_their_lines() {
             match Module::parse(&text) {
                 Ok(module) => {
                     assert!(
-                        module
-                            .entries
-                            .iter()
-                            .all(|entry| text[entry.body.end..].starts_with('}'))
+                        module.entries.iter().all(|entry| text[entry.body.end..].starts_with('}'))
                     );
                     if let Some(rewritten) = overlap(&text, &module, 132) {
                         assert_eq!(
@@ -153,49 +134,31 @@ fn mutated_files_are_read_or_refused_on_one_of_their_lines() {
                     read += 1;
                 }
                 Err(error) => {
-                    assert!(
-                        (1..=text.split('\n').count()).contains(&error.line),
-                        "{text}"
-                    );
+                    assert!((1..=text.split('\n').count()).contains(&error.line), "{text}");
                     refused += 1;
                 }
             }
         }
     }
-    assert!(
-        read > 500 && refused > 500,
-        "{read} read, {refused} refused"
-    );
+    assert!(read > 500 && refused > 500, "{read} read, {refused} refused");
 }
 
 #[test]
 fn mutated_symbols_are_found_or_not() {
     let mut random = Random(2);
     let mut module = Module::parse(include_str!("kernels/types.ptx")).unwrap();
-    module
-        .entries
-        .extend(common::module("mangled.nvcc130.sm75").entries);
+    module.entries.extend(common::module("mangled.nvcc130.sm75").entries);
     let mut demangled = 0;
     for entry in module.entries.iter().cycle().take(4000) {
         let symbol = mutate(&entry.name, &mut random);
-        let Ok(mutant) = Module::parse(&format!(
-            "{}.entry {symbol}(.param .u64 p) {{}}",
-            common::HEADER
-        )) else {
+        let Ok(mutant) =
+            Module::parse(&format!("{}.entry {symbol}(.param .u64 p) {{}}", common::HEADER))
+        else {
             continue;
         };
         let name = mutate(&entry.cpp_name().unwrap_or_default(), &mut random);
-        assert!(
-            mutant
-                .find(&name)
-                .err()
-                .is_none_or(|error| !error.to_string().contains('\n'))
-        );
-        demangled += mutant
-            .entries
-            .iter()
-            .filter_map(|entry| mutant.cpp_params(entry))
-            .count();
+        assert!(mutant.find(&name).err().is_none_or(|error| !error.to_string().contains('\n')));
+        demangled += mutant.entries.iter().filter_map(|entry| mutant.cpp_params(entry)).count();
     }
     assert!(demangled > 20, "{demangled}");
 }

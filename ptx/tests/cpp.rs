@@ -17,10 +17,7 @@ fn types() -> Module {
 
 fn params(module: &Module, name: &str) -> Vec<(Option<Constness>, CppType)> {
     let params = module.cpp_params(module.find(name).unwrap()).unwrap();
-    params
-        .iter()
-        .map(|param| (param.pointer, param.ty))
-        .collect()
+    params.iter().map(|param| (param.pointer, param.ty)).collect()
 }
 
 #[test]
@@ -44,13 +41,7 @@ fn a_name_needs_only_what_makes_it_unique() {
     ] {
         assert_eq!(module.find(name).unwrap().name, symbol);
     }
-    assert!(
-        module
-            .find("anonymous")
-            .unwrap()
-            .name
-            .contains("_GLOBAL__N_")
-    );
+    assert!(module.find("anonymous").unwrap().name.contains("_GLOBAL__N_"));
 
     let module = types();
     assert_eq!(module.find("reset").unwrap().name, "_Z5reseti");
@@ -63,12 +54,8 @@ fn a_name_needs_only_what_makes_it_unique() {
 #[test]
 fn every_listed_candidate_finds_its_entry() {
     for module in [mangled(), types()] {
-        for entry in module
-            .entries
-            .iter()
-            .filter(|entry| entry.name.starts_with("_Z"))
-        {
-            assert_eq!(module.find(&entry.cpp_name().unwrap()), Ok(entry));
+        for entry in module.entries.iter().filter(|entry| entry.name.starts_with("_Z")) {
+            assert_eq!(module.find(&entry.cpp_name().unwrap()).unwrap(), entry);
         }
     }
 }
@@ -78,17 +65,9 @@ fn a_miss_says_what_there_is() {
     let plain = with_header(".entry k_a_b() {} .entry other() {}");
     for (module, name, message) in [
         (&plain, "k_ab", "no entry `k_ab`; did you mean `k_a_b`?"),
-        (
-            &plain,
-            "transpose",
-            "no entry `transpose`; the PTX has `k_a_b`, `other`",
-        ),
+        (&plain, "transpose", "no entry `transpose`; the PTX has `k_a_b`, `other`"),
         (&with_header(""), "k", "no entry `k`; the PTX defines none"),
-        (
-            &mangled(),
-            "resiez",
-            "no entry `resiez`; did you mean `image::v2::resize`?",
-        ),
+        (&mangled(), "resiez", "no entry `resiez`; did you mean `image::v2::resize`?"),
         (
             &mangled(),
             "fill<int>",
@@ -109,53 +88,25 @@ fn a_miss_says_what_there_is() {
 #[test]
 fn symbols_show_parameter_types() {
     let module = mangled();
-    let scalars: Vec<_> = params(&module, "every_scalar")
-        .into_iter()
-        .map(|(_, ty)| ty)
-        .collect();
+    let scalars: Vec<_> = params(&module, "every_scalar").into_iter().map(|(_, ty)| ty).collect();
     let (long, ulong) = (Long { signed: true }, Long { signed: false });
     assert_eq!(
         scalars[..8],
-        [
-            Bool,
-            Char,
-            Signed(1),
-            Unsigned(1),
-            Signed(2),
-            Unsigned(2),
-            Signed(4),
-            Unsigned(4)
-        ]
+        [Bool, Char, Signed(1), Unsigned(1), Signed(2), Unsigned(2), Signed(4), Unsigned(4)]
     );
-    assert_eq!(
-        scalars[8..],
-        [long, ulong, Signed(8), Unsigned(8), Float(4), Float(8)]
-    );
+    assert_eq!(scalars[8..], [long, ulong, Signed(8), Unsigned(8), Float(4), Float(8)]);
     assert_eq!(
         params(&module, "tile<float, 128, true>"),
         [(Some(Const), Float(4)), (Some(Mut), Float(4))]
     );
-    assert_eq!(
-        params(&module, "pack"),
-        [(None, Char), (None, Float(8)), (Some(Mut), Signed(4))]
-    );
-    assert_eq!(
-        params(&module, "resize"),
-        [(None, Named), (None, Named), (Some(Const), Named)]
-    );
-    assert_eq!(
-        module.cpp_params(module.find("c_name_in_namespace").unwrap()),
-        None
-    );
+    assert_eq!(params(&module, "pack"), [(None, Char), (None, Float(8)), (Some(Mut), Signed(4))]);
+    assert_eq!(params(&module, "resize"), [(None, Named), (None, Named), (Some(Const), Named)]);
+    assert_eq!(module.cpp_params(module.find("c_name_in_namespace").unwrap()), None);
 
     let module = types();
     assert_eq!(
         params(&module, "pointers<float, double>"),
-        [
-            (None, Signed(4)),
-            (Some(Const), Float(4)),
-            (Some(Const), Float(8))
-        ]
+        [(None, Signed(4)), (Some(Const), Float(4)), (Some(Const), Float(8))]
     );
     assert_eq!(params(&module, "pointers<>"), [(None, Signed(4))]);
     assert_eq!(params(&module, "runDpPass"), [(Some(Mut), Float(4))]);
@@ -163,23 +114,10 @@ fn symbols_show_parameter_types() {
         params(&module, "dependent<float*, 3>"),
         [(None, Named), (Some(Const), Pointer), (Some(Mut), Pointer)]
     );
-    assert_eq!(
-        params(&module, "dependent<int const, 3>")[1..],
-        [(Some(Const), Signed(4)); 2]
-    );
+    assert_eq!(params(&module, "dependent<int const, 3>")[1..], [(Some(Const), Signed(4)); 2]);
     let odd = params(&module, "odd");
-    assert_eq!(
-        odd[..3],
-        [(Some(Const), Named), (None, Named), (Some(Mut), Signed(4))]
-    );
-    assert_eq!(
-        odd[3..],
-        [
-            (Some(Const), Void),
-            (Some(Mut), Pointer),
-            (Some(Mut), Float(4))
-        ]
-    );
+    assert_eq!(odd[..3], [(Some(Const), Named), (None, Named), (Some(Mut), Signed(4))]);
+    assert_eq!(odd[3..], [(Some(Const), Void), (Some(Mut), Pointer), (Some(Mut), Float(4))]);
 }
 
 #[test]
@@ -192,12 +130,7 @@ fn c_kernels_opt_in_and_their_markers_are_hidden() {
         params(&module, "halves"),
         [(Some(Const), Half), (Some(Const), Half), (None, BFloat)]
     );
-    assert!(
-        module
-            .entries
-            .iter()
-            .all(|entry| !entry.name.contains("signature"))
-    );
+    assert!(module.entries.iter().all(|entry| !entry.name.contains("signature")));
 }
 
 #[test]
@@ -212,13 +145,7 @@ fn a_symbol_that_stands_for_an_enormous_name_is_not_expanded() {
     let ids = ('0'..='9').chain('A'..='Y');
     let doubling: String = ids.map(|id| format!("S_IS{id}_S{id}_E")).collect();
     let deep = "P".repeat(50_000);
-    let module = with_header(&format!(
-        ".entry _Z1k1AIiiE{doubling}() {{}} .entry _Z1k{deep}i() {{}}"
-    ));
-    assert!(
-        module
-            .entries
-            .iter()
-            .all(|entry| entry.cpp_name().is_none())
-    );
+    let module =
+        with_header(&format!(".entry _Z1k1AIiiE{doubling}() {{}} .entry _Z1k{deep}i() {{}}"));
+    assert!(module.entries.iter().all(|entry| entry.cpp_name().is_none()));
 }

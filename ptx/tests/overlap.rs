@@ -19,14 +19,8 @@ fn every_entry_waits_first_and_lines_keep_their_numbers() {
         let Some(rewritten) = rewrite(&text) else {
             continue;
         };
-        let (before, after) = (
-            Module::parse(&text).unwrap(),
-            Module::parse(&rewritten).unwrap(),
-        );
-        assert_eq!(
-            after.version,
-            before.version.max(Version { major: 7, minor: 8 })
-        );
+        let (before, after) = (Module::parse(&text).unwrap(), Module::parse(&rewritten).unwrap());
+        assert_eq!(after.version, before.version.max(Version { major: 7, minor: 8 }));
         assert_eq!(after.target, before.target.max(Target::new(9, 0)));
         assert_eq!(rewritten.lines().count(), text.lines().count(), "{name}");
         for entry in &after.entries {
@@ -40,11 +34,7 @@ fn every_entry_waits_first_and_lines_keep_their_numbers() {
         assert_eq!(rewrite(&rewritten), Some(rewritten), "{name}");
         rewritten_files += 1;
     }
-    assert_eq!(
-        rewritten_files,
-        files("ptx").len() - 2,
-        "all but textures and sm_10"
-    );
+    assert_eq!(rewritten_files, files("ptx").len() - 2, "all but textures and sm_10");
 }
 
 #[test]
@@ -88,17 +78,13 @@ fn ptxas_accepts_the_rewrite_of_whatever_it_accepts() {
     let assembles = |text: &str| {
         std::fs::write(&path, &*clean(text)).unwrap();
         let mut ptxas = Command::new("ptxas");
-        ptxas
-            .args(["-arch=sm_90a", "-c", "-o"])
-            .arg(path.with_extension("o"))
-            .arg(&path);
+        ptxas.args(["-arch=sm_90a", "-c", "-o"]).arg(path.with_extension("o")).arg(&path);
         ptxas.output().unwrap().status.success()
     };
     let clash = ".global .u32 %x; .entry k(.param .u32 %y) { .reg .b32 %few; ld.global.nc.u32 %few, [%x]; }";
     let mut checked = 0;
-    for (name, text) in files("ptx")
-        .into_iter()
-        .chain([("clash".to_owned(), format!("{HEADER}{clash}"))])
+    for (name, text) in
+        files("ptx").into_iter().chain([("clash".to_owned(), format!("{HEADER}{clash}"))])
     {
         // Lets the ptxas of CUDA 12.4 read most of what newer compilers wrote.
         let text = text.replace(".version 9.0", ".version 8.4");

@@ -17,19 +17,10 @@ fn every_target_survives_its_name_and_its_number() {
         ["75", "90a", "100f"].map(|name| sm(name).jit_number()),
         [75, 0x1_0000 + 90, 0x2_0000 + 100]
     );
-    assert_eq!(
-        [0, 0x1_0000 + 80, 0x3_0000 + 100].map(Target::from_jit_number),
-        [None; 3]
-    );
-    assert_eq!(
-        (sm("121a").compute_capability(), Target::new(8, 6)),
-        ((12, 1), sm("86"))
-    );
+    assert_eq!([0, 0x1_0000 + 80, 0x3_0000 + 100].map(Target::from_jit_number), [None; 3]);
+    assert_eq!((sm("121a").compute_capability(), Target::new(8, 6)), ((12, 1), sm("86")));
     let removed = Target::all().filter(|target| target.removed().is_some());
-    assert_eq!(
-        removed.map(Target::jit_number).collect::<Vec<_>>(),
-        [10, 11, 12, 13, 20, 21, 73]
-    );
+    assert_eq!(removed.map(Target::jit_number).collect::<Vec<_>>(), [10, 11, 12, 13, 20, 21, 73]);
 }
 
 #[test]
@@ -37,10 +28,7 @@ fn mistakes_get_a_hint() {
     for (name, hint) in [
         ("8.0", "write it like `sm_80`, `sm_90a` or `sm_100f`"),
         ("sm_85", "the nearest is `sm_86`"),
-        (
-            "sm_80a",
-            "the suffix `a` starts at sm_90, and `f` at sm_100",
-        ),
+        ("sm_80a", "the suffix `a` starts at sm_90, and `f` at sm_100"),
     ] {
         assert_eq!(
             name.parse::<Target>().unwrap_err().to_string(),
@@ -65,10 +53,7 @@ fn ptx_goes_further_than_machine_code() {
         ("100f", "101", false, false),
         ("101a", "110", true, true),
     ] {
-        let found = (
-            sm(code).compiles_for(sm(device)),
-            sm(code).runs_on(sm(device)),
-        );
+        let found = (sm(code).compiles_for(sm(device)), sm(code).runs_on(sm(device)));
         assert_eq!(found, (compiles, runs), "{code} on {device}");
     }
     assert!(sm("100f").compiles_for(sm("103a")) && !sm("100a").compiles_for(sm("100f")));
@@ -77,14 +62,8 @@ fn ptx_goes_further_than_machine_code() {
 #[test]
 fn a_header_from_the_future_is_read() {
     let module = Module::parse(".version 12.10 .target sm_254x, debug .entry k() {}").unwrap();
-    assert_eq!(
-        (module.version.to_string(), module.version.cuda()),
-        ("12.10".to_owned(), None)
-    );
-    assert_eq!(
-        Target::from_jit_number(module.target.jit_number()),
-        Some(module.target)
-    );
+    assert_eq!((module.version.to_string(), module.version.cuda()), ("12.10".to_owned(), None));
+    assert_eq!(Target::from_jit_number(module.target.jit_number()), Some(module.target));
     assert!(
         module.target.compiles_for(Target::new(25, 4))
             && !module.target.compiles_for(Target::new(25, 5))

@@ -57,23 +57,15 @@ impl CppName {
         let path = canonical(self.path());
         let arguments = canonical(&self.instance()[self.path().len()..]);
         let params = canonical(&self.0[self.instance().len()..]);
-        let mut endings = vec![
-            String::new(),
-            arguments.clone(),
-            params.clone(),
-            arguments + &params,
-        ];
+        let mut endings =
+            vec![String::new(), arguments.clone(), params.clone(), arguments + &params];
         endings.sort();
         endings.dedup();
-        let scopes: Vec<_> = split_outside(&path, ':')
-            .filter(|scope| !scope.is_empty())
-            .collect();
+        let scopes: Vec<_> = split_outside(&path, ':').filter(|scope| !scope.is_empty()).collect();
         let tails = (0..scopes.len()).map(|left_out| (scopes[left_out..].join("::"), left_out));
         tails
             .flat_map(|(tail, left_out)| {
-                endings
-                    .iter()
-                    .map(move |ending| (format!("{tail}{ending}"), left_out))
+                endings.iter().map(move |ending| (format!("{tail}{ending}"), left_out))
             })
             .collect()
     }
@@ -84,32 +76,23 @@ impl fmt::Display for CppName {
         let Some(params) = self.params() else {
             return f.write_str(&self.0);
         };
-        let params: Vec<_> = super::param::list(params)
-            .into_iter()
-            .map(|param| param.text)
-            .collect();
+        let params: Vec<_> =
+            super::param::list(params).into_iter().map(|param| param.text).collect();
         write!(f, "{}({})", self.instance(), params.join(", "))
     }
 }
 
 fn demangle(symbol: &str) -> Option<String> {
     let mut text = Bounded(String::new());
-    let options = DemangleOptions::new()
-        .no_return_type()
-        .hide_expression_literal_types();
-    Symbol::new(symbol)
-        .ok()?
-        .structured_demangle(&mut text, &options)
-        .ok()?;
+    let options = DemangleOptions::new().no_return_type().hide_expression_literal_types();
+    Symbol::new(symbol).ok()?.structured_demangle(&mut text, &options).ok()?;
     Some(text.0)
 }
 
 /// Splits a symbol around the `Dp` of a parameter like `const T*...`, which the demangler gets
 /// wrong: it makes only the pack's last type a pointer.
 fn qualified_pack(symbol: &str) -> Option<(&str, &str)> {
-    let splits = symbol
-        .match_indices("Dp")
-        .map(|(at, _)| (&symbol[..at], &symbol[at + 2..]));
+    let splits = symbol.match_indices("Dp").map(|(at, _)| (&symbol[..at], &symbol[at + 2..]));
     let qualified = splits.filter(|(_, pattern)| pattern.starts_with(QUALIFIERS));
     // The same letters can be part of a name, where no type can follow.
     qualified
@@ -127,10 +110,7 @@ fn expand_pack(head: &str, pattern: &str) -> Option<String> {
     let (one, bare) = (with("i")?, with(pack)?);
     let qualified = with(&pattern.replace(pack, "i"))?;
     let before = one.strip_suffix("int)")?;
-    let qualifiers = qualified
-        .strip_prefix(before)?
-        .strip_prefix("int")?
-        .strip_suffix(')')?;
+    let qualifiers = qualified.strip_prefix(before)?.strip_prefix("int")?.strip_suffix(')')?;
     let types = split_outside(bare.strip_prefix(before)?.strip_suffix(')')?, ',')
         .filter(|ty| !ty.is_empty());
     let types: Vec<_> = types.map(|ty| format!("{ty}{qualifiers}")).collect();
@@ -143,11 +123,7 @@ struct Bounded(String);
 impl fmt::Write for Bounded {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
-        if self.0.len() > MAX_BYTES {
-            Err(fmt::Error)
-        } else {
-            Ok(())
-        }
+        if self.0.len() > MAX_BYTES { Err(fmt::Error) } else { Ok(()) }
     }
 }
 
@@ -170,10 +146,7 @@ pub(crate) fn canonical(name: &str) -> String {
         match token {
             "const" => constant = true,
             "volatile" | "restrict" | "__restrict" | "__restrict__" => {}
-            "int"
-                if ["unsigned", "short", "long"]
-                    .iter()
-                    .any(|word| out.ends_with(word)) => {}
+            "int" if ["unsigned", "short", "long"].iter().any(|word| out.ends_with(word)) => {}
             "void" if out.ends_with('(') && rest.trim_start().starts_with(')') => {}
             "<" | "(" => {
                 outer.push((first, std::mem::take(&mut constant)));

@@ -82,11 +82,7 @@ impl CppParam {
             qualifiers if ty == CppType::Pointer || qualifiers.is_empty() => text.to_owned(),
             qualifiers => format!("{} {pointee}{}", qualifiers.trim(), &text[target.len()..]),
         };
-        Self {
-            text,
-            pointer: Some(constness),
-            ty,
-        }
+        Self { text, pointer: Some(constness), ty }
     }
 }
 
@@ -108,8 +104,7 @@ fn array_pointer(mut text: &str) -> Option<Constness> {
     while let Some((rest, _)) = split_group(text, b'[', b']') {
         text = rest.trim_end();
     }
-    text.strip_suffix("(*)")
-        .map(|element| unqualified(element.trim_end()).1)
+    text.strip_suffix("(*)").map(|element| unqualified(element.trim_end()).1)
 }
 
 impl CppType {

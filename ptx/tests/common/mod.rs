@@ -8,17 +8,13 @@ use triple_chevron_ptx::Module;
 pub const HEADER: &str = ".version 7.8\n.target sm_75\n.address_size 64\n";
 
 pub fn read(name: &str) -> String {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/corpus")
-        .join(name);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/corpus").join(name);
     String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned()
 }
 
 /// The name and text of each file in a folder of the corpus.
 pub fn files(folder: &str) -> Vec<(String, String)> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/corpus")
-        .join(folder);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/corpus").join(folder);
     let names = path
         .read_dir()
         .unwrap()
