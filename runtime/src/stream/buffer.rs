@@ -26,7 +26,13 @@ use crate::pass::{Memory, Pack, Pass, Passed};
     label = "expected a `CudaSlice<{T}>` or a view of one",
     note = "host memory needs the CPU target, named as `on = &Cpu::new()`"
 )]
-pub unsafe trait Buffer<T>: DevicePtr<T> {}
+pub unsafe trait Buffer<T>: DevicePtr<T> {
+    /// Whether [`hold`](crate::hold) has ordered it on its own stream already.
+    #[doc(hidden)]
+    fn is_held(&self) -> bool {
+        false
+    }
+}
 
 /// Device memory that can be passed for a `&mut [T]`.
 ///
@@ -103,7 +109,11 @@ impl<T: Pod, R: DerefMut<Target: BufferMut<u8>>> DevicePtrMut<T> for Cast<T, R> 
 }
 
 // SAFETY: `R` is a plain reference to a buffer that holds the elements, and any bytes are valid `T`s.
-unsafe impl<T: Pod, R: Deref<Target: Buffer<u8>>> Buffer<T> for Cast<T, R> {}
+unsafe impl<T: Pod, R: Deref<Target: Buffer<u8>>> Buffer<T> for Cast<T, R> {
+    fn is_held(&self) -> bool {
+        self.bytes.is_held()
+    }
+}
 // SAFETY: as above, and any `T`s are valid bytes.
 unsafe impl<T: Pod, R: DerefMut<Target: BufferMut<u8>>> BufferMut<T> for Cast<T, R> {}
 
@@ -120,13 +130,20 @@ pub trait Borrowed {
 
     fn is_exclusive(&self) -> bool;
 
+    fn is_held(&self) -> bool;
+
     /// Makes `stream` wait for the buffer, as cudarc does. The guard holds the event to record.
     fn acquire<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
 }
 
-pub struct Shared<'b, B: ?Sized, T>(pub(super) &'b B, pub(super) PhantomData<T>);
+/// A buffer, and whether it is known to be held.
+pub struct Shared<'b, B: ?Sized, T>(pub(super) &'b B, pub(super) bool, pub(super) PhantomData<T>);
 
-pub struct Exclusive<'b, B: ?Sized, T>(pub(super) &'b mut B, pub(super) PhantomData<T>);
+pub struct Exclusive<'b, B: ?Sized, T>(
+    pub(super) &'b mut B,
+    pub(super) bool,
+    pub(super) PhantomData<T>,
+);
 
 macro_rules! borrowed {
     ($type:ident: $trait:ident::$method:ident, exclusive = $exclusive:literal) => {
@@ -137,6 +154,10 @@ macro_rules! borrowed {
 
             fn is_exclusive(&self) -> bool {
                 $exclusive
+            }
+
+            fn is_held(&self) -> bool {
+                self.1
             }
 
             fn acquire<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
@@ -156,22 +177,24 @@ borrowed!(Shared: DevicePtr::device_ptr, exclusive = false);
 borrowed!(Exclusive: DevicePtrMut::device_ptr_mut, exclusive = true);
 
 macro_rules! accepted {
-    ($($param:ty: $argument:ty where $trait:ident => $packed:ident;)*) => {$(
+    ($($param:ty: $argument:ty where $trait:ident => $packed:ident, $is_held:expr;)*) => {$(
         impl<'b, T, B: $trait<T> + ?Sized> Pass<$argument, $param, Gpu> for () {
             type Packed = $packed<'b, B, T>;
 
             fn pass(buffer: $argument) -> Passed<$param, Self::Packed> {
-                Passed::new($packed(buffer, PhantomData))
+                let is_held: fn(&B) -> bool = $is_held;
+                let held = is_held(&*buffer);
+                Passed::new($packed(buffer, held, PhantomData))
             }
         }
     )*};
 }
 accepted! {
-    &'static [T]: &'b B where Buffer => Shared;
-    &'static mut [T]: &'b mut B where BufferMut => Exclusive;
+    &'static [T]: &'b B where Buffer => Shared, B::is_held;
+    &'static mut [T]: &'b mut B where BufferMut => Exclusive, B::is_held;
     // Only an `unsafe fn` takes a pointer, so here cudarc's own traits are enough.
-    *const T: &'b B where DevicePtr => Shared;
-    *const T: &'b mut B where DevicePtr => Shared;
-    *mut T: &'b B where DevicePtr => Shared;
-    *mut T: &'b mut B where DevicePtrMut => Exclusive;
+    *const T: &'b B where DevicePtr => Shared, |_| false;
+    *const T: &'b mut B where DevicePtr => Shared, |_| false;
+    *mut T: &'b B where DevicePtr => Shared, |_| false;
+    *mut T: &'b mut B where DevicePtrMut => Exclusive, |_| false;
 }

@@ -61,7 +61,7 @@ impl<T, B: Buffer<T> + ?Sized> Holdable<T> for &B {
         stream: &'h Arc<CudaStream>,
         work: impl FnOnce(Held<'h, T>) -> Result<R>,
     ) -> Result<R> {
-        Held::during(self.len(), &mut Shared(self, PhantomData), stream, work)
+        Held::during(self.len(), &mut Shared(self, self.is_held(), PhantomData), stream, work)
     }
 }
 
@@ -73,7 +73,8 @@ impl<T, B: BufferMut<T> + ?Sized> Holdable<T> for &mut B {
         stream: &'h Arc<CudaStream>,
         work: impl FnOnce(HeldMut<'h, T>) -> Result<R>,
     ) -> Result<R> {
-        Held::during(self.len(), &mut Exclusive(self, PhantomData), stream, |held| {
+        let held = self.is_held();
+        Held::during(self.len(), &mut Exclusive(self, held, PhantomData), stream, |held| {
             work(HeldMut(held))
         })
     }
@@ -179,8 +180,16 @@ impl<T> DevicePtrMut<T> for HeldMut<'_, T> {
 
 // SAFETY: `hold` borrows the buffer for as long as this lives, and orders it around all that the
 // stream does meanwhile. Work on another stream is joined to that and waited for.
-unsafe impl<T> Buffer<T> for Held<'_, T> {}
+unsafe impl<T> Buffer<T> for Held<'_, T> {
+    fn is_held(&self) -> bool {
+        true
+    }
+}
 // SAFETY: as above.
-unsafe impl<T> Buffer<T> for HeldMut<'_, T> {}
+unsafe impl<T> Buffer<T> for HeldMut<'_, T> {
+    fn is_held(&self) -> bool {
+        true
+    }
+}
 // SAFETY: as above, and the borrow is exclusive.
 unsafe impl<T> BufferMut<T> for HeldMut<'_, T> {}

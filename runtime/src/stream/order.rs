@@ -66,7 +66,8 @@ impl<'s> Order<'s> {
     {
         let (stream, own) = (self.stream, buffer.stream());
         let tracked = own.context().is_managing_stream_synchronization();
-        if !tracked && !stream.context().is_managing_stream_synchronization() {
+        let untracked = !tracked && !stream.context().is_managing_stream_synchronization();
+        if untracked || buffer.is_held() && **own == *stream {
             let (address, guard) = buffer.acquire(stream);
             return Ok((address, Pending { guard: Some(guard), tracked, read: false, own: None }));
         }
