@@ -72,9 +72,17 @@ impl Error {
             driver::OUT_OF_MEMORY => ErrorKind::OutOfMemory,
             driver::STUB_LIBRARY => ErrorKind::NoDriver,
             driver::NOT_SUPPORTED => ErrorKind::Unsupported,
+            driver::INVALID_CLUSTER_SIZE => {
+                message += ". A cluster can have 8 blocks on any device, and 16 on some";
+                ErrorKind::Config
+            }
             _ if driver::ruins_context(code) => {
-                message += ". The context is ruined: restart the process. An earlier kernel may be \
-                            the cause; set TRIPLE_CHEVRON_SYNC=1 to find which";
+                message += ". The context is ruined: restart the process. ";
+                message += if driver::is_synchronous() {
+                    "The cause is the first kernel to report this, or work from outside `launch!`"
+                } else {
+                    "An earlier kernel may be the cause; set TRIPLE_CHEVRON_SYNC=1 to find which"
+                };
                 ErrorKind::Fault
             }
             _ => ErrorKind::Driver,

@@ -22,10 +22,16 @@ pub(crate) const STUB_LIBRARY: u32 = 34;
 pub(crate) const NO_DEVICE: u32 = 100;
 pub(crate) const NOT_FOUND: u32 = 500;
 pub(crate) const NOT_SUPPORTED: u32 = 801;
+pub(crate) const INVALID_CLUSTER_SIZE: u32 = 912;
 
 /// Whether every later call in the context fails too, by `cuda.h`.
 pub(crate) fn ruins_context(code: u32) -> bool {
     matches!(code, 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911)
+}
+
+/// Whether the environment asks each launch to wait for its kernel.
+pub(crate) fn is_synchronous() -> bool {
+    std::env::var_os("TRIPLE_CHEVRON_SYNC").is_some_and(|value| !value.is_empty() && value != "0")
 }
 
 /// Declares driver functions. Each returns a `Result`, also when the driver lacks it.

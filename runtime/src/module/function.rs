@@ -89,8 +89,7 @@ impl Function {
         Ok(Self {
             raw,
             overlap: loaded.overlap && !interface.manages_overlap,
-            synchronous: std::env::var_os("TRIPLE_CHEVRON_SYNC")
-                .is_some_and(|value| !value.is_empty() && value != "0"),
+            synchronous: driver::is_synchronous(),
             interface,
             limits,
             loaded,
