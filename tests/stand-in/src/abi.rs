@@ -56,10 +56,7 @@ impl<T: Copy> Ptr<T> {
     }
 
     pub fn get(self) -> T {
-        assert!(
-            !self.is_null(),
-            "the driver was given a null pointer to read"
-        );
+        assert!(!self.is_null(), "the driver was given a null pointer to read");
         // SAFETY: the promise of `from_word`.
         unsafe { self.0.read_unaligned() }
     }
@@ -78,19 +75,14 @@ impl<T: Copy> Ptr<T> {
     }
 
     pub fn write(self, values: &[T]) -> Status {
-        values
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, &value)| self.at(index).set(value))
+        values.iter().enumerate().try_for_each(|(index, &value)| self.at(index).set(value))
     }
 }
 
 impl Ptr<u8> {
     pub fn string(self) -> String {
         // SAFETY: the promise of `from_word`, for a parameter that is a C string.
-        unsafe { CStr::from_ptr(self.0.cast()) }
-            .to_string_lossy()
-            .into_owned()
+        unsafe { CStr::from_ptr(self.0.cast()) }.to_string_lossy().into_owned()
     }
 
     /// Writes as much of `text` as fits, with a NUL, and returns how much that was.

@@ -49,15 +49,10 @@ unsafe extern "C" fn dispatch(index: usize, words: *const u64) -> u32 {
     let injected = counts.then(|| state.injected(export.name)).flatten();
     state.model.calling = export.name;
     // SAFETY: the caller's promise.
-    let result = injected
-        .or_else(|| unsafe { export.call(&mut state.model, &args) }.err())
-        .unwrap_or(0);
+    let result =
+        injected.or_else(|| unsafe { export.call(&mut state.model, &args) }.err()).unwrap_or(0);
     if counts {
-        state.calls.push(Call {
-            name: export.name,
-            args,
-            result,
-        });
+        state.calls.push(Call { name: export.name, args, result });
     }
     let load_time = state.load_time;
     drop(state);
@@ -70,10 +65,8 @@ unsafe extern "C" fn dispatch(index: usize, words: *const u64) -> u32 {
 
 impl State {
     fn injected(&mut self, name: &str) -> Option<u32> {
-        let failure = self
-            .failure
-            .as_mut()
-            .filter(|failure| failure.name.is_none_or(|only| only == name))?;
+        let failure =
+            self.failure.as_mut().filter(|failure| failure.name.is_none_or(|only| only == name))?;
         match failure.after.checked_sub(1) {
             Some(after) => failure.after = after,
             None => return self.failure.take().map(|failure| failure.code),
@@ -90,12 +83,7 @@ impl Driver {
     pub(crate) fn install(machine: &Machine) -> Self {
         let model = Model::new(machine);
         STATE.get_or_init(|| {
-            Mutex::new(State {
-                model,
-                calls: Vec::new(),
-                failure: None,
-                load_time: Duration::ZERO,
-            })
+            Mutex::new(State { model, calls: Vec::new(), failure: None, load_time: Duration::ZERO })
         });
         library::connect(dispatch);
         Self(())
@@ -110,11 +98,7 @@ impl Driver {
 
     /// How often a function has been called.
     pub fn count(&self, name: &str) -> usize {
-        state()
-            .calls
-            .iter()
-            .filter(|call| call.name == name)
-            .count()
+        state().calls.iter().filter(|call| call.name == name).count()
     }
 
     /// Every launch so far. The replay of a graph is none.
@@ -139,20 +123,12 @@ impl Driver {
 
     /// Lets `after` calls pass, and fails the next with `code` and no other effect.
     pub fn fail_after(&self, after: usize, code: u32) {
-        state().failure = Some(Failure {
-            name: None,
-            after,
-            code,
-        });
+        state().failure = Some(Failure { name: None, after, code });
     }
 
     /// Fails the next call of a function with `code` and no other effect.
     pub fn fail_next(&self, name: &'static str, code: u32) {
-        state().failure = Some(Failure {
-            name: Some(name),
-            after: 0,
-            code,
-        });
+        state().failure = Some(Failure { name: Some(name), after: 0, code });
     }
 
     /// Withdraws the failure, and says whether it was still to come.

@@ -30,12 +30,7 @@ impl Export {
 fn export<Args, M: Method<Args>>(name: &'static str, method: M) -> Export {
     // SAFETY: only `Export::call` runs the body, and its caller gives the promise.
     let body: Body = Box::new(move |model, words| unsafe { method.call(model, words) });
-    Export {
-        name,
-        since: 0,
-        sizes: M::SIZES,
-        body,
-    }
+    Export { name, since: 0, sizes: M::SIZES, body }
 }
 
 #[rustfmt::skip]

@@ -27,10 +27,7 @@ static mut DISPATCH: Dispatch = not_initialized;
 
 fn forwarder(index: usize, export: &Export) -> String {
     let sizes = export.sizes.iter().enumerate();
-    let params: String = sizes
-        .clone()
-        .map(|(i, size)| format!("a{i}: u{},", size * 8))
-        .collect();
+    let params: String = sizes.clone().map(|(i, size)| format!("a{i}: u{},", size * 8)).collect();
     let words: String = sizes.map(|(i, _)| format!("a{i} as u64,")).collect();
     let name = export.name;
     format!(
@@ -42,9 +39,7 @@ fn forwarder(index: usize, export: &Export) -> String {
 pub(crate) fn with(has: impl Fn(&Export) -> bool) -> PathBuf {
     let exports = EXPORTS.iter().enumerate().filter(|(_, export)| has(export));
     let source = PRELUDE.to_owned()
-        + &exports
-            .map(|(index, export)| forwarder(index, export))
-            .collect::<String>();
+        + &exports.map(|(index, export)| forwarder(index, export)).collect::<String>();
     cached(&source, |folder| {
         fs::write(folder.join("cuda.rs"), &source).unwrap();
         let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
@@ -55,10 +50,7 @@ pub(crate) fn with(has: impl Fn(&Export) -> bool) -> PathBuf {
             "-Copt-level=1",
             "-o",
         ]);
-        let built = rustc
-            .arg(folder.join(NAMES[0]))
-            .arg(folder.join("cuda.rs"))
-            .status();
+        let built = rustc.arg(folder.join(NAMES[0])).arg(folder.join("cuda.rs")).status();
         assert!(built.expect("the stand-in needs rustc").success());
     })
 }
@@ -74,9 +66,8 @@ fn cached(key: &str, build: impl FnOnce(&Path)) -> PathBuf {
     let _one_thread = BUILDING.lock();
     let mut hasher = DefaultHasher::new();
     key.hash(&mut hasher);
-    let folder = env::current_exe()
-        .unwrap()
-        .with_file_name(format!("stand-in-{:016x}", hasher.finish()));
+    let folder =
+        env::current_exe().unwrap().with_file_name(format!("stand-in-{:016x}", hasher.finish()));
     if !folder.exists() {
         let draft = folder.with_extension(std::process::id().to_string());
         fs::create_dir_all(&draft).unwrap();
@@ -96,9 +87,7 @@ pub(crate) fn connect(dispatch: Dispatch) {
     // type. No thread uses the driver yet, and the library is never unloaded.
     unsafe {
         let library = libloading::Library::new(NAMES[0]).unwrap();
-        library
-            .get::<unsafe extern "C" fn(Dispatch)>("stand_in_connect")
-            .unwrap()(dispatch);
+        library.get::<unsafe extern "C" fn(Dispatch)>("stand_in_connect").unwrap()(dispatch);
         std::mem::forget(library);
     }
 }

@@ -31,12 +31,7 @@ impl Machine {
     /// One device for each architecture.
     pub fn with(devices: &[&str]) -> Self {
         let devices = devices.iter().map(|name| name.parse().unwrap()).collect();
-        Self {
-            devices,
-            cuda: 13000,
-            missing: Vec::new(),
-            variables: Vec::new(),
-        }
+        Self { devices, cuda: 13000, missing: Vec::new(), variables: Vec::new() }
     }
 
     /// Sets `cuDriverGetVersion`, and leaves out the symbols and options that came later.
@@ -91,32 +86,16 @@ fn in_child(library: impl FnOnce() -> PathBuf, variables: &[(&str, &str)], body:
         Err(_) => {}
     }
     // The test runner names each thread after its test.
-    let test = thread::current()
-        .name()
-        .expect("a test's own thread")
-        .to_owned();
+    let test = thread::current().name().expect("a test's own thread").to_owned();
     let inherited = env::var_os("LD_LIBRARY_PATH");
-    let path = [library()]
-        .into_iter()
-        .chain(inherited.iter().flat_map(env::split_paths));
+    let path = [library()].into_iter().chain(inherited.iter().flat_map(env::split_paths));
     let child = Command::new(env::current_exe().unwrap())
-        .args([
-            &test,
-            "--exact",
-            "--include-ignored",
-            "--nocapture",
-            "--quiet",
-        ])
+        .args([&test, "--exact", "--include-ignored", "--nocapture", "--quiet"])
         .env("LD_LIBRARY_PATH", env::join_paths(path).unwrap())
         .env(RUN, &run)
         .envs(variables.iter().copied())
         .output()
         .unwrap();
     print!("{}", String::from_utf8_lossy(&child.stderr));
-    assert_eq!(
-        child.status.code(),
-        Some(PASSED),
-        "run {run} ended with {}",
-        child.status
-    );
+    assert_eq!(child.status.code(), Some(PASSED), "run {run} ended with {}", child.status);
 }

@@ -65,10 +65,7 @@ pub struct Load {
 impl Load {
     /// The slot of an option, if it was passed.
     pub fn option(&self, number: u32) -> Option<u64> {
-        self.options
-            .iter()
-            .find(|option| option.0 == number)
-            .map(|option| option.1)
+        self.options.iter().find(|option| option.0 == number).map(|option| option.1)
     }
 }
 

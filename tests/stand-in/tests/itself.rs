@@ -14,13 +14,7 @@ fn cudarc_runs_on_it_and_leaves_nothing() {
         assert_eq!(stream.clone_dtoh(&buffer.slice(1..)).unwrap(), [2, 3]);
         assert_eq!(
             driver.live(),
-            Live {
-                contexts: 1,
-                streams: 1,
-                events: 2,
-                allocations: 1,
-                ..Live::default()
-            }
+            Live { contexts: 1, streams: 1, events: 2, allocations: 1, ..Live::default() }
         );
         drop((buffer, stream, context));
         assert_eq!(driver.live(), Live::default());
@@ -33,10 +27,7 @@ fn the_chosen_call_fails_and_no_other() {
         driver.fail_after(1, 2);
         let (counts, calls) = driver.watch(|| [(); 2].map(|()| CudaContext::device_count().ok()));
         assert_eq!(counts, [None, Some(1)]);
-        assert_eq!(
-            calls.iter().map(|call| call.result).collect::<Vec<_>>(),
-            [0, 2, 0, 0]
-        );
+        assert_eq!(calls.iter().map(|call| call.result).collect::<Vec<_>>(), [0, 2, 0, 0]);
     });
 }
 
@@ -60,11 +51,7 @@ fn symbols_come_and_go_with_the_version() {
     };
     let found = || ["cuInit", "cuCtxGetId", "cuFuncGetParamInfo"].map(has);
     Machine::default().run(|_| assert_eq!(found(), [true, true, true]));
-    Machine::default()
-        .cuda(12020)
-        .run(|_| assert_eq!(found(), [true, true, false]));
-    Machine::default()
-        .without("cuCtxGetId")
-        .run(|_| assert_eq!(found(), [true, false, true]));
+    Machine::default().cuda(12020).run(|_| assert_eq!(found(), [true, true, false]));
+    Machine::default().without("cuCtxGetId").run(|_| assert_eq!(found(), [true, false, true]));
     Machine::run_without_driver(|| assert_eq!(found(), [false; 3]));
 }

@@ -31,21 +31,14 @@ fn current_handle() -> u64 {
 impl Model {
     pub fn retain_primary(&mut self, context: Ptr<u64>, device: u32) -> Status {
         let fresh = self.new_context(device)?;
-        self.contexts
-            .entry(primary(device))
-            .or_insert(fresh)
-            .retains += 1;
+        self.contexts.entry(primary(device)).or_insert(fresh).retains += 1;
         context.set(primary(device))
     }
 
     pub fn release_primary(&mut self, device: u32) -> Status {
         let context = self.context(primary(device))?;
         context.retains -= 1;
-        if context.retains == 0 {
-            self.destroy_context(primary(device))
-        } else {
-            Ok(())
-        }
+        if context.retains == 0 { self.destroy_context(primary(device)) } else { Ok(()) }
     }
 
     pub fn create_context(&mut self, context: Ptr<u64>, _flags: u32, device: u32) -> Status {
@@ -69,11 +62,7 @@ impl Model {
 
     pub fn set_current(&mut self, handle: u64) -> Status {
         STACK.with_borrow_mut(Vec::pop);
-        if handle == 0 {
-            Ok(())
-        } else {
-            self.push_current(handle)
-        }
+        if handle == 0 { Ok(()) } else { self.push_current(handle) }
     }
 
     pub fn push_current(&mut self, handle: u64) -> Status {
@@ -82,22 +71,11 @@ impl Model {
     }
 
     pub fn pop_current(&mut self, context: Ptr<u64>) -> Status {
-        context.set(
-            STACK
-                .with_borrow_mut(Vec::pop)
-                .ok_or(code::INVALID_CONTEXT)?,
-        )
+        context.set(STACK.with_borrow_mut(Vec::pop).ok_or(code::INVALID_CONTEXT)?)
     }
 
     pub fn context_id(&mut self, handle: u64, id: Ptr<u64>) -> Status {
-        id.set(
-            self.context(if handle == 0 {
-                current_handle()
-            } else {
-                handle
-            })?
-            .id,
-        )
+        id.set(self.context(if handle == 0 { current_handle() } else { handle })?.id)
     }
 
     /// The thread's context, unless a kernel has ruined it.

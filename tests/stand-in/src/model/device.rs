@@ -45,10 +45,7 @@ impl Model {
     }
 
     pub fn device_name(&mut self, name: Ptr<u8>, capacity: u32, device: u32) -> Status {
-        name.write_string(
-            &format!("Stand-in {}", self.target(device)?),
-            capacity as usize,
-        );
+        name.write_string(&format!("Stand-in {}", self.target(device)?), capacity as usize);
         Ok(())
     }
 
@@ -85,9 +82,6 @@ impl Model {
 
     pub(super) fn target(&self, device: u32) -> Status<Target> {
         require(self.initialized, code::NOT_INITIALIZED)?;
-        self.devices
-            .get(device as usize)
-            .copied()
-            .ok_or(code::INVALID_DEVICE)
+        self.devices.get(device as usize).copied().ok_or(code::INVALID_DEVICE)
     }
 }

@@ -60,42 +60,24 @@ impl Function {
     ) -> Self {
         let caps = [
             options.get(jit::MAX_REGISTERS),
-            options
-                .get(jit::THREADS_PER_BLOCK)
-                .and_then(|n| REGISTERS.checked_div(n)),
+            options.get(jit::THREADS_PER_BLOCK).and_then(|n| REGISTERS.checked_div(n)),
         ];
-        let registers = caps
-            .into_iter()
-            .flatten()
-            .map(|cap| cap.max(24))
-            .fold(wanted, u32::min);
+        let registers = caps.into_iter().flatten().map(|cap| cap.max(24)).fold(wanted, u32::min);
         let (mut body, mut static_shared) = (Lexer::over(text, entry.body.clone()), 0);
         while let Some(token) = body.next() {
             // After an opcode, `.shared` is a modifier.
             if token.text == ";" && body.peek().is_some_and(|next| next.text == ".shared") {
                 let variables = Variable::parse(&mut body.clone(), false).unwrap();
-                static_shared += variables
-                    .iter()
-                    .map(|variable| variable.size as u32)
-                    .sum::<u32>();
+                static_shared += variables.iter().map(|variable| variable.size as u32).sum::<u32>();
             }
         }
         let max_dynamic_shared = device::DEFAULT_SHARED.saturating_sub(static_shared);
-        Self {
-            entry,
-            target,
-            load,
-            registers,
-            static_shared,
-            max_dynamic_shared,
-            max_cluster: 8,
-        }
+        Self { entry, target, load, registers, static_shared, max_dynamic_shared, max_cluster: 8 }
     }
 
     pub fn max_threads(&self) -> u32 {
         let bound = self.entry.max_threads.or(self.entry.required_threads);
-        self.threads_by_registers()
-            .min(bound.map_or(MAX_THREADS, |bound| volume(bound) as u32))
+        self.threads_by_registers().min(bound.map_or(MAX_THREADS, |bound| volume(bound) as u32))
     }
 
     fn threads_by_registers(&self) -> u32 {
@@ -103,16 +85,12 @@ impl Function {
     }
 
     fn active_blocks(&self, threads: u32, shared: usize) -> u32 {
-        let room = self
-            .threads_by_registers()
-            .min(device::THREADS_PER_MULTIPROCESSOR);
+        let room = self.threads_by_registers().min(device::THREADS_PER_MULTIPROCESSOR);
         let by_shared =
             device::max_shared(self.target).checked_div(self.static_shared + shared as u32);
         let fits = threads <= self.max_threads() && shared <= self.max_dynamic_shared as usize;
         if fits {
-            (room / threads.max(1).next_multiple_of(32))
-                .min(by_shared.unwrap_or(32))
-                .min(32)
+            (room / threads.max(1).next_multiple_of(32)).min(by_shared.unwrap_or(32)).min(32)
         } else {
             0
         }
@@ -131,18 +109,9 @@ impl Function {
             threads <= MAX_THREADS && config.shared <= self.max_dynamic_shared,
             code::INVALID_VALUE,
         )?;
-        require(
-            threads <= self.threads_by_registers(),
-            code::LAUNCH_OUT_OF_RESOURCES,
-        )?;
-        let required = self
-            .entry
-            .required_threads
-            .is_none_or(|required| required == config.block);
-        require(
-            required && threads <= self.max_threads(),
-            code::INVALID_VALUE,
-        )?;
+        require(threads <= self.threads_by_registers(), code::LAUNCH_OUT_OF_RESOURCES)?;
+        let required = self.entry.required_threads.is_none_or(|required| required == config.block);
+        require(required && threads <= self.max_threads(), code::INVALID_VALUE)?;
         for &(id, value) in attributes {
             match id {
                 2 if value[0] != 0 => {
@@ -211,10 +180,8 @@ impl Model {
         offset: Ptr<usize>,
         size: Ptr<usize>,
     ) -> Status {
-        let place = object!(self, function, Function)
-            .offsets()
-            .nth(index)
-            .ok_or(code::INVALID_VALUE)?;
+        let place =
+            object!(self, function, Function).offsets().nth(index).ok_or(code::INVALID_VALUE)?;
         offset.set(place.0).and(size.set(place.1))
     }
 
@@ -240,13 +207,9 @@ impl Model {
     ) -> Status {
         self.check_context(function)?;
         let function = object!(self, function, Function);
-        let best = function
-            .max_threads()
-            .min(if limit == 0 { MAX_THREADS } else { limit });
+        let best = function.max_threads().min(if limit == 0 { MAX_THREADS } else { limit });
         let active = function.active_blocks(best, shared);
-        blocks
-            .set(active * MULTIPROCESSORS)
-            .and(threads.set(if active == 0 { 0 } else { best }))
+        blocks.set(active * MULTIPROCESSORS).and(threads.set(if active == 0 { 0 } else { best }))
     }
 
     #[allow(clippy::too_many_arguments)]
@@ -265,14 +228,8 @@ impl Model {
         extra: Ptr<u64>,
     ) -> Status {
         let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
-        let config = Config {
-            grid,
-            block,
-            shared,
-            stream,
-            attributes: Ptr::null(),
-            attribute_count: 0,
-        };
+        let config =
+            Config { grid, block, shared, stream, attributes: Ptr::null(), attribute_count: 0 };
         self.launch(&config, function, params, extra)
     }
 
@@ -295,10 +252,8 @@ impl Model {
     ) -> Status {
         self.check_context(handle)?;
         let attributes = config.attributes.read(config.attribute_count as usize);
-        let attributes: Vec<_> = attributes
-            .iter()
-            .map(|a| (a.id, [a.value[0], a.value[1], a.value[2]]))
-            .collect();
+        let attributes: Vec<_> =
+            attributes.iter().map(|a| (a.id, [a.value[0], a.value[1], a.value[2]])).collect();
         let function = object!(self, handle, Function);
         function.check(config, &attributes)?;
         let params = read_params(function, params, extra)?;
@@ -313,13 +268,7 @@ impl Model {
         if let Some((_, code)) = self.faulty.filter(|(name, _)| *name == kernel && !captured) {
             self.current()?.pending = Some(code);
         }
-        let Config {
-            grid,
-            block,
-            shared,
-            stream,
-            ..
-        } = *config;
+        let Config { grid, block, shared, stream, .. } = *config;
         self.launches.push(Launch {
             kernel,
             load,
@@ -348,19 +297,9 @@ fn read_params(function: &Function, params: Ptr<Ptr<u8>>, extra: Ptr<u64>) -> St
             .collect());
     }
     // BUFFER_POINTER, the buffer, BUFFER_SIZE, a pointer to its size, END.
-    require(
-        params.is_null() && matches!(extra.read(5)[..], [1, _, 2, _, 0]),
-        code::INVALID_VALUE,
-    )?;
-    let buffer = extra
-        .at(1)
-        .cast::<Ptr<u8>>()
-        .get()
-        .read(extra.at(3).cast::<Ptr<usize>>().get().get());
+    require(params.is_null() && matches!(extra.read(5)[..], [1, _, 2, _, 0]), code::INVALID_VALUE)?;
+    let buffer =
+        extra.at(1).cast::<Ptr<u8>>().get().read(extra.at(3).cast::<Ptr<usize>>().get().get());
     let param = |(offset, size)| buffer.get(offset..offset + size).map(<[u8]>::to_vec);
-    function
-        .offsets()
-        .map(param)
-        .collect::<Option<_>>()
-        .ok_or(code::INVALID_VALUE)
+    function.offsets().map(param).collect::<Option<_>>().ok_or(code::INVALID_VALUE)
 }

@@ -21,11 +21,7 @@ pub(super) const CUBIN_SEPARATOR: &str = "\x01";
 
 /// What the stand-in takes for machine code: ELF's magic, the target, and the PTX as it was.
 pub fn cubin(target: &str, inputs: &[&str]) -> Vec<u8> {
-    format!(
-        "{CUBIN_MAGIC}{target}{CUBIN_SEPARATOR}{}\0",
-        inputs.join(CUBIN_SEPARATOR)
-    )
-    .into_bytes()
+    format!("{CUBIN_MAGIC}{target}{CUBIN_SEPARATOR}{}\0", inputs.join(CUBIN_SEPARATOR)).into_bytes()
 }
 
 /// The caller's two arrays. Outputs are written into them.
@@ -37,20 +33,14 @@ pub(super) struct Options {
 
 impl Options {
     pub fn read(count: u32, numbers: Ptr<u32>, slots: Ptr<u64>) -> Self {
-        let passed = numbers
-            .read(count as usize)
-            .into_iter()
-            .zip(slots.read(count as usize))
-            .collect();
+        let passed =
+            numbers.read(count as usize).into_iter().zip(slots.read(count as usize)).collect();
         Self { passed, slots }
     }
 
     /// The integer in an option's slot.
     pub fn get(&self, number: u32) -> Option<u32> {
-        self.passed
-            .iter()
-            .find(|option| option.0 == number)
-            .map(|option| option.1 as u32)
+        self.passed.iter().find(|option| option.0 == number).map(|option| option.1 as u32)
     }
 
     pub fn set(&self, number: u32, value: u32) {
@@ -59,27 +49,18 @@ impl Options {
 
     pub fn log(&self, log: u32, text: &str) {
         if let (Some(buffer), Some(capacity)) = (self.slot(log), self.get(log + 1)) {
-            let used = buffer
-                .cast::<Ptr<u8>>()
-                .get()
-                .write_string(text, capacity as usize);
+            let used = buffer.cast::<Ptr<u8>>().get().write_string(text, capacity as usize);
             self.set(log + 1, used as u32);
         }
     }
 
     fn slot(&self, number: u32) -> Option<Ptr<u64>> {
-        self.passed
-            .iter()
-            .position(|option| option.0 == number)
-            .map(|index| self.slots.at(index))
+        self.passed.iter().position(|option| option.0 == number).map(|index| self.slots.at(index))
     }
 
     /// Without the buffers' addresses, which differ from call to call.
     fn inputs(&self) -> Vec<&(u32, u64)> {
-        self.passed
-            .iter()
-            .filter(|(number, _)| ![INFO_LOG, ERROR_LOG].contains(number))
-            .collect()
+        self.passed.iter().filter(|(number, _)| ![INFO_LOG, ERROR_LOG].contains(number)).collect()
     }
 }
 
@@ -95,17 +76,11 @@ impl Model {
         };
         options.log(INFO_LOG, "");
         options.log(ERROR_LOG, "");
-        require(
-            options.passed.iter().all(|&(number, _)| number <= newest),
-            code::INVALID_VALUE,
-        )?;
+        require(options.passed.iter().all(|&(number, _)| number <= newest), code::INVALID_VALUE)?;
         let Some(number) = options.get(TARGET) else {
             return Ok(self.current()?.target);
         };
-        require(
-            options.get(THREADS_PER_BLOCK).is_none(),
-            code::INVALID_VALUE,
-        )?;
+        require(options.get(THREADS_PER_BLOCK).is_none(), code::INVALID_VALUE)?;
         Target::from_jit_number(number)
             .filter(|target| target.removed().is_none())
             .ok_or(code::INVALID_VALUE)
@@ -145,9 +120,7 @@ impl Model {
                 "Not a name of any known instruction: 'bogus'".into(),
             );
         }
-        let fresh = self
-            .compiled
-            .insert(format!("{target} {:?} {text}", options.inputs()));
+        let fresh = self.compiled.insert(format!("{target} {:?} {text}", options.inputs()));
         options.set(WALL_TIME, if fresh { 12.5_f32.to_bits() } else { 0 });
         if fresh && options.get(LOG_VERBOSE).is_some_and(|verbose| verbose != 0) {
             let line = |name| {
@@ -155,11 +128,7 @@ impl Model {
             };
             options.log(
                 INFO_LOG,
-                &module
-                    .entries
-                    .iter()
-                    .map(|entry| line(&entry.name))
-                    .collect::<String>(),
+                &module.entries.iter().map(|entry| line(&entry.name)).collect::<String>(),
             );
         }
         Ok(())

@@ -10,19 +10,11 @@ impl Model {
     pub fn allocate(&mut self, address: Ptr<u64>, size: usize, stream: u64) -> Status {
         self.working_stream(stream)?;
         require(size as u64 <= OFFSET, code::OUT_OF_MEMORY)?;
-        address.set(if size == 0 {
-            0
-        } else {
-            self.create(Object::Memory(vec![0; size]))?
-        })
+        address.set(if size == 0 { 0 } else { self.create(Object::Memory(vec![0; size]))? })
     }
 
     pub fn free(&mut self, address: u64, _stream: u64) -> Status {
-        if address == 0 {
-            Ok(())
-        } else {
-            self.destroy(address)
-        }
+        if address == 0 { Ok(()) } else { self.destroy(address) }
     }
 
     pub fn fill(&mut self, to: u64, value: u8, size: usize, stream: u64) -> Status {
@@ -30,8 +22,7 @@ impl Model {
     }
 
     pub fn upload(&mut self, to: u64, from: Ptr<u8>, size: usize, stream: u64) -> Status {
-        self.bytes(to, size, stream)
-            .map(|bytes| bytes.copy_from_slice(&from.read(size)))
+        self.bytes(to, size, stream).map(|bytes| bytes.copy_from_slice(&from.read(size)))
     }
 
     pub fn download(&mut self, to: Ptr<u8>, from: u64, size: usize, stream: u64) -> Status {

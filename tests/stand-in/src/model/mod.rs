@@ -79,10 +79,7 @@ impl Model {
     }
 
     pub fn live(&self) -> Live {
-        let mut live = Live {
-            contexts: self.contexts.len(),
-            ..Live::default()
-        };
+        let mut live = Live { contexts: self.contexts.len(), ..Live::default() };
         for (_, object) in self.objects.values() {
             match object {
                 Object::Stream => live.streams += 1,
@@ -117,10 +114,7 @@ impl Model {
 
     fn object(&mut self, handle: u64) -> Status<&mut Object> {
         if !self.objects.contains_key(&handle) {
-            return self.misuse(
-                code::INVALID_HANDLE,
-                "a handle that does not exist, or no longer",
-            );
+            return self.misuse(code::INVALID_HANDLE, "a handle that does not exist, or no longer");
         }
         Ok(&mut self.objects.get_mut(&handle).unwrap().1)
     }

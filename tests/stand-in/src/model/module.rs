@@ -39,10 +39,8 @@ impl Model {
         let (device, asked) = (self.current()?.target, self.check_options(&options)?);
         let (target, inputs) = if let Some(cubin) = text.strip_prefix(CUBIN_MAGIC) {
             let mut parts = cubin.split(CUBIN_SEPARATOR);
-            let target: Target = parts
-                .next()
-                .and_then(|name| name.parse().ok())
-                .ok_or(code::INVALID_IMAGE)?;
+            let target: Target =
+                parts.next().and_then(|name| name.parse().ok()).ok_or(code::INVALID_IMAGE)?;
             require(target.runs_on(device), code::NO_BINARY_FOR_GPU)?;
             (target, parts.collect())
         } else {
@@ -72,10 +70,7 @@ impl Model {
 
     pub fn get_function(&mut self, function: Ptr<u64>, module: u64, name: Ptr<u8>) -> Status {
         function.set(
-            *object!(self, module, Module)
-                .functions
-                .get(&name.string())
-                .ok_or(code::NOT_FOUND)?,
+            *object!(self, module, Module).functions.get(&name.string()).ok_or(code::NOT_FOUND)?,
         )
     }
 
@@ -86,10 +81,8 @@ impl Model {
         module: u64,
         name: Ptr<u8>,
     ) -> Status {
-        let variable = *object!(self, module, Module)
-            .variables
-            .get(&name.string())
-            .ok_or(code::NOT_FOUND)?;
+        let variable =
+            *object!(self, module, Module).variables.get(&name.string()).ok_or(code::NOT_FOUND)?;
         address.set(variable.0).and(size.set(variable.1))
     }
 
@@ -101,10 +94,7 @@ impl Model {
         link: Ptr<u64>,
     ) -> Status {
         let options = Options::read(count, numbers, slots);
-        require(
-            options.get(jit::FALLBACK_STRATEGY).is_none(),
-            code::INVALID_VALUE,
-        )?;
+        require(options.get(jit::FALLBACK_STRATEGY).is_none(), code::INVALID_VALUE)?;
         let target = self.check_options(&options)?;
         link.set(self.create(Object::Link(Link {
             options,
@@ -127,17 +117,10 @@ impl Model {
         slots: Ptr<u64>,
     ) -> Status {
         const PTX: u32 = 1;
-        require(
-            kind == PTX && data.read(size).contains(&0),
-            code::INVALID_VALUE,
-        )?;
-        let Link {
-            options, target, ..
-        } = object!(self, link, Link);
+        require(kind == PTX && data.read(size).contains(&0), code::INVALID_VALUE)?;
+        let Link { options, target, .. } = object!(self, link, Link);
         let (mut options, target, text) = (options.clone(), *target, data.string());
-        options
-            .passed
-            .extend(Options::read(count, numbers, slots).passed);
+        options.passed.extend(Options::read(count, numbers, slots).passed);
         self.note_load(&text, &options)?;
         self.compile(&text, target, &options)?;
         object!(self, link, Link).inputs.push(text);
@@ -149,18 +132,12 @@ impl Model {
         let inputs: Vec<_> = link.inputs.iter().map(String::as_str).collect();
         resolve(&inputs, &link.options)?;
         link.image = jit::cubin(&link.target.to_string(), &inputs);
-        image
-            .set(link.image.as_ptr())
-            .and(size.set(link.image.len()))
+        image.set(link.image.as_ptr()).and(size.set(link.image.len()))
     }
 
     fn note_load(&mut self, text: &str, options: &Options) -> Status {
         let device = self.current()?.device;
-        self.loads.push(Load {
-            device,
-            text: text.to_owned(),
-            options: options.passed.clone(),
-        });
+        self.loads.push(Load { device, text: text.to_owned(), options: options.passed.clone() });
         Ok(())
     }
 
@@ -174,29 +151,18 @@ impl Model {
     ) -> Status {
         let parsed = parse(text)?;
         for entry in parsed.entries {
-            let function = Function::new(
-                entry,
-                text,
-                target,
-                self.loads.len() - 1,
-                self.registers,
-                options,
-            );
+            let function =
+                Function::new(entry, text, target, self.loads.len() - 1, self.registers, options);
             options.set(jit::THREADS_PER_BLOCK, function.max_threads());
-            module.functions.insert(
-                function.entry.name.clone(),
-                self.create(Object::Function(function))?,
-            );
+            module
+                .functions
+                .insert(function.entry.name.clone(), self.create(Object::Function(function))?);
         }
-        for variable in parsed
-            .variables
-            .into_iter()
-            .filter(|v| !v.is_extern && v.space != Space::Shared)
+        for variable in
+            parsed.variables.into_iter().filter(|v| !v.is_extern && v.space != Space::Shared)
         {
             let address = self.create(Object::Memory(vec![0; variable.size]))?;
-            module
-                .variables
-                .insert(variable.name, (address, variable.size));
+            module.variables.insert(variable.name, (address, variable.size));
         }
         Ok(())
     }
@@ -214,16 +180,11 @@ fn resolve(inputs: &[&str], options: &Options) -> Status {
     }
     let defined = |name: &str| {
         ["vprintf", "__assertfail", "malloc", "free"].contains(&name)
-            || functions
-                .iter()
-                .any(|function| function.name == name && function.body.is_some())
+            || functions.iter().any(|function| function.name == name && function.body.is_some())
     };
     let Some(missing) = functions.iter().find(|function| !defined(&function.name)) else {
         return Ok(());
     };
-    options.log(
-        jit::ERROR_LOG,
-        &format!("error   : Undefined reference to '{}'", missing.name),
-    );
+    options.log(jit::ERROR_LOG, &format!("error   : Undefined reference to '{}'", missing.name));
     Err(code::INVALID_PTX)
 }

@@ -33,11 +33,8 @@ impl Model {
 
     pub fn synchronize_context(&mut self) -> Status {
         let id = self.current()?.id;
-        let streams: Vec<_> = self
-            .streams
-            .range((id, 0)..(id + 1, 0))
-            .map(|(_, stream)| stream.clone())
-            .collect();
+        let streams: Vec<_> =
+            self.streams.range((id, 0)..(id + 1, 0)).map(|(_, stream)| stream.clone()).collect();
         streams
             .iter()
             .try_for_each(|stream| self.wait_on_host(stream, code::STREAM_CAPTURE_UNSUPPORTED))
@@ -99,10 +96,7 @@ impl Model {
         for stream in self.streams.values_mut() {
             stream.capture.take_if(|joined| *joined == capture);
         }
-        require(
-            self.captures.remove(&capture) == Some(true),
-            code::STREAM_CAPTURE_INVALIDATED,
-        )?;
+        require(self.captures.remove(&capture) == Some(true), code::STREAM_CAPTURE_INVALIDATED)?;
         graph.set(self.create(Object::Graph)?)
     }
 
@@ -143,9 +137,7 @@ impl Model {
     }
 
     fn invalidate(&mut self, capture: u64, code: u32) -> Status {
-        self.captures
-            .entry(capture)
-            .and_modify(|valid| *valid = false);
+        self.captures.entry(capture).and_modify(|valid| *valid = false);
         Err(code)
     }
 }

@@ -1,0 +1,70 @@
+//! A warm launch allocates nothing.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use stand_in::{Machine, inside_driver};
+use triple_chevron::{hold, kernel, launch};
+
+use crate::*;
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: it passes every call on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + usize::from(!inside_driver()));
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+fn allocations(work: impl FnOnce() -> Result<()>) -> usize {
+    let before = ALLOCATIONS.get();
+    work().unwrap();
+    ALLOCATIONS.get() - before
+}
+
+#[kernel(ptx = "tests/driver/ptx/kernels.ptx", requires(a.len() >= d.len()), unsafe(trusted))]
+fn four(a: &[f32], b: &[f32], c: Option<&[f32]>, d: &mut [f32]);
+
+#[test]
+fn many_launches_with_four_buffers_allocate_and_look_up_nothing() {
+    Machine::default().run(|driver| {
+        let stream = default_stream(0);
+        let [a, b, c, mut d] = [(); 4].map(|()| buffer(&stream));
+        let mut once = || launch!(four<<<1, 32>>>(&a, &b, Some(&c), &mut d));
+        assert!(allocations(&mut once) > 0, "the first launch loads the module");
+        assert_eq!(allocations(|| (0..100_000).try_for_each(|_| once())), 0);
+        assert_eq!(driver.count("cuModuleGetFunction"), 1);
+    });
+}
+
+#[test]
+fn no_form_of_a_warm_launch_allocates() {
+    Machine::default().run(|_| {
+        let [own, other] = streams();
+        let (x, mut y) = (buffer(&own), buffer(&own));
+        // SAFETY: no kernel runs.
+        let bound = unsafe { Module::from_ptx(KERNELS, JitOptions::new()).unwrap().bind(saxpy) }.unwrap();
+        let mut every_form = || {
+            launch!(saxpy<<<1, 32>>>(1.0, &x, &mut y))?;
+            launch!(saxpy<<<auto(100), on = &other>>>(1.0, &x.slice(1..), &mut y.slice_mut(1..)))?;
+            launch!(saxpy<<<2, 32, 65536, cluster = 2, cooperative = true, priority = -1>>>(1.0, &x, &mut y))?;
+            launch!(bound<<<1, 32>>>(1.0, &x, &mut y))?;
+            hold(&other, (&x, &mut y), |(x, mut y)| launch!(saxpy<<<1, 32>>>(1.0, &x, &mut y)))
+        };
+        every_form().unwrap();
+        assert_eq!(allocations(every_form), 0);
+    });
+}

@@ -1,0 +1,76 @@
+//! Launches inside someone else's stream capture.
+
+use stand_in::Machine;
+use triple_chevron::cudarc::driver::{result, sys};
+use triple_chevron::{hold, launch};
+
+use crate::*;
+
+/// Captures `work`, checks that it left the capture valid and touched no event, and goes on as usual.
+fn captures(
+    driver: &Driver,
+    stream: &Arc<CudaStream>,
+    work: impl FnOnce(&CudaSlice<f32>, &mut CudaSlice<f32>) -> Result<()>,
+    between: impl FnOnce(),
+) {
+    let (x, mut y) = (buffer(stream), buffer(stream));
+    between();
+    stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+    let (result, calls) = driver.watch(|| work(&x, &mut y));
+    result.unwrap();
+    assert!(!calls.iter().any(|call| call.name.contains("Event") || call.result != 0), "{calls:?}");
+    // SAFETY: the stream is being captured, and the graph is destroyed once.
+    unsafe { result::graph::destroy(result::stream::end_capture(stream.cu_stream()).unwrap()) }
+        .unwrap();
+
+    let captured = last_launch(driver);
+    launch!(saxpy<<<1, 1>>>(1.0, &x, &mut y)).unwrap();
+    let plain = last_launch(driver);
+    assert_eq!((captured.captured, plain.captured), (true, false));
+    assert_eq!(captured.params, plain.params);
+    stream.synchronize().unwrap();
+}
+
+fn launch_saxpy(x: &CudaSlice<f32>, y: &mut CudaSlice<f32>) -> Result<()> {
+    launch!(saxpy<<<1, 1>>>(1.0, x, y))
+}
+
+#[test]
+fn with_tracking_on_no_event_enters_the_capture() {
+    Machine::default().run(|driver| {
+        let [stream] = streams();
+        captures(driver, &stream, launch_saxpy, || ());
+    });
+}
+
+#[test]
+fn buffers_from_before_tracking_was_turned_off_bring_no_stale_event() {
+    Machine::default().run(|driver| {
+        let [stream] = streams();
+        // SAFETY: there is only one stream.
+        captures(driver, &stream, launch_saxpy, || unsafe {
+            stream.context().disable_event_tracking()
+        });
+    });
+}
+
+#[test]
+fn buffers_can_be_held_inside_a_capture() {
+    Machine::default().run(|driver| {
+        let [stream] = streams();
+        captures(
+            driver,
+            &stream,
+            |x, y| hold(&stream, (x, y), |(x, mut y)| launch!(saxpy<<<1, 1>>>(1.0, &x, &mut y))),
+            || (),
+        );
+    });
+}
+
+#[test]
+fn the_synchronous_switch_does_not_wait_inside_a_capture() {
+    Machine::default().env("TRIPLE_CHEVRON_SYNC", "1").run(|driver| {
+        let [stream] = streams();
+        captures(driver, &stream, launch_saxpy, || ());
+    });
+}

@@ -1,0 +1,159 @@
+//! Work on one buffer is ordered across streams, and no more than that.
+
+use stand_in::Machine;
+use triple_chevron::{hold, launch};
+
+use crate::*;
+
+fn launches<const N: usize>(driver: &Driver) -> [Launch; N] {
+    driver.launches().try_into().unwrap()
+}
+
+#[test]
+fn readers_follow_a_writer_and_the_next_writer_follows_them_all() {
+    Machine::default().run(|driver| {
+        let [a, b, c, d] = streams();
+        let mut x = buffer(&a);
+        launch!(write<<<1, 1, 0, &a>>>(&mut x)).unwrap();
+        for stream in [&a, &b, &c] {
+            launch!(read<<<1, 1, 0, stream>>>(&x)).unwrap();
+        }
+        launch!(write<<<1, 1, 0, &d>>>(&mut x)).unwrap();
+        let [first, readers @ .., last] = launches::<5>(driver);
+        assert!(readers.iter().all(|reader| reader.follows(&first) && last.follows(reader)));
+        assert!(!readers[2].follows(&readers[1]) && !readers[1].follows(&readers[0]));
+    });
+}
+
+#[test]
+fn any_sequence_of_uses_is_ordered_where_one_of_them_writes() {
+    Machine::default().run(|driver| {
+        let streams = streams::<3>();
+        let mut buffers = streams.each_ref().map(buffer);
+        let mut state = 1_u32;
+        let mut below = |bound| {
+            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            (state >> 16) as usize % bound
+        };
+        for _ in 0..300 {
+            let (stream, x) = (&streams[below(3)], &mut buffers[below(3)]);
+            if below(4) == 0 {
+                launch!(write<<<1, 1, 0, stream>>>(x))
+            } else {
+                launch!(read<<<1, 1, 0, stream>>>(x))
+            }
+            .unwrap();
+        }
+        let launches = driver.launches();
+        for (index, later) in launches.iter().enumerate() {
+            for earlier in launches[..index].iter().filter(|earlier| earlier.params == later.params)
+            {
+                assert!(
+                    later.follows(earlier) || [&later.kernel, &earlier.kernel] == ["read"; 2],
+                    "launch {index}"
+                );
+            }
+        }
+    });
+}
+
+#[test]
+fn tracking_costs_cudarcs_own_waits_and_records_and_without_it_there_are_none() {
+    Machine::default().run(|driver| {
+        let [stream] = streams();
+        let (x, mut y) = (buffer(&stream), buffer(&stream));
+        let mut calls =
+            || names(&driver.watch(|| launch!(saxpy<<<1, 1>>>(1.0, &x, &mut y)).unwrap()).1);
+        calls();
+        let (wait, record) = ("cuStreamWaitEvent", "cuEventRecord");
+        assert_eq!(
+            calls(),
+            ["cuStreamIsCapturing", wait, wait, wait, "cuLaunchKernel", record, record]
+        );
+        // SAFETY: there is only one stream.
+        unsafe { stream.context().disable_event_tracking() };
+        assert_eq!(calls(), ["cuLaunchKernel"]);
+    });
+}
+
+#[test]
+fn a_buffer_from_a_context_value_that_tracks_nothing_is_ordered_too() {
+    Machine::default().run(|driver| {
+        let (own, [other]) = (default_stream(0), streams());
+        let mut x = buffer(&own);
+        for stream in [&own, &other, &own] {
+            launch!(write<<<1, 1, 0, stream>>>(&mut x)).unwrap();
+        }
+        let [first, second, third] = launches(driver);
+        assert!(second.follows(&first) && third.follows(&second));
+    });
+}
+
+#[test]
+fn a_tracked_buffer_is_ordered_on_a_stream_whose_context_value_tracks_nothing() {
+    Machine::default().run(|driver| {
+        let ([own], other) = (streams(), default_stream(0));
+        let mut x = buffer(&own);
+        for stream in [&own, &other, &own] {
+            launch!(write<<<1, 1, 0, stream>>>(&mut x)).unwrap();
+        }
+        let [first, second, third] = launches(driver);
+        assert!(second.follows(&first) && third.follows(&second));
+    });
+}
+
+#[test]
+fn held_buffers_wait_and_record_once() {
+    Machine::default().run(|driver| {
+        let [a, b] = streams();
+        let (x, mut y) = (buffer(&a), buffer(&a));
+        launch!(write<<<1, 1>>>(&mut y)).unwrap();
+        let (result, calls) = driver.watch(|| {
+            hold(&b, (&x, &mut y), |(x, mut y)| {
+                (0..10).try_for_each(|_| launch!(saxpy<<<1, 1>>>(1.0, &x, &mut y)))
+            })
+        });
+        result.unwrap();
+        let calls = names(&calls);
+        let launching = calls.iter().position(|name| *name == "cuLaunchKernel").unwrap();
+        assert_eq!(calls[launching..][..10], ["cuLaunchKernel"; 10]);
+        launch!(read<<<1, 1>>>(&y)).unwrap();
+        let [before, first, .., last, after] = launches::<12>(driver);
+        assert!(first.follows(&before) && after.follows(&last));
+        assert_eq!(first.stream, b.cu_stream() as u64);
+    });
+}
+
+#[test]
+fn a_held_buffer_is_ordered_on_other_streams_too() {
+    Machine::default().run(|driver| {
+        let [a, b] = streams();
+        let mut x = buffer(&a);
+        hold(&a, &mut x, |mut x| {
+            [&a, &b, &a]
+                .into_iter()
+                .try_for_each(|stream| launch!(write<<<1, 1, 0, stream>>>(&mut x)))
+        })
+        .unwrap();
+        let [first, second, third] = launches(driver);
+        assert!(second.follows(&first) && third.follows(&second));
+    });
+}
+
+#[test]
+fn a_panic_inside_hold_still_records() {
+    Machine::default().run(|driver| {
+        let [a, b] = streams();
+        let mut x = buffer(&a);
+        let work = std::panic::AssertUnwindSafe(|| {
+            hold(&b, &mut x, |mut x| -> Result<()> {
+                launch!(write<<<1, 1>>>(&mut x))?;
+                panic!("in the middle of the work")
+            })
+        });
+        std::panic::catch_unwind(work).unwrap_err();
+        launch!(read<<<1, 1>>>(&x)).unwrap();
+        let [inside, after] = launches(driver);
+        assert!(after.follows(&inside));
+    });
+}

@@ -1,0 +1,156 @@
+//! Devices and drivers that are older or newer than the PTX, or absent.
+
+use stand_in::{Machine, cubin};
+use triple_chevron::ErrorKind::{NoDriver, Signature, Unsupported};
+use triple_chevron::{devices, kernel, launch};
+
+use crate::*;
+
+const TARGET: u32 = 9;
+
+#[kernel(
+    ptx(sm_80 = "tests/driver/ptx/sm80.ptx", sm_90a = "tests/driver/ptx/sm90a.ptx"),
+    name = "nothing",
+    unsafe(trusted)
+)]
+fn two_builds();
+
+/// The `.target` of the PTX that the device was given, and the JIT option beside it.
+fn choice(driver: &Driver, device: usize) -> (String, Option<u64>) {
+    launch!(two_builds<<<1, 1, 0, &default_stream(device)>>>()).unwrap();
+    let load = driver.loads().pop().unwrap();
+    let target = load.text.lines().find_map(|line| line.strip_prefix(".target ")).unwrap();
+    (target.to_owned(), load.option(TARGET))
+}
+
+#[test]
+fn each_device_gets_the_best_build_that_it_can_run() {
+    Machine::with(&["sm_86", "sm_90", "sm_120", "sm_75"]).run(|driver| {
+        assert_eq!(choice(driver, 0), ("sm_80".into(), Some(80)));
+        assert_eq!(choice(driver, 1), ("sm_90a".into(), Some(0x1_0000 + 90)));
+        assert_eq!(choice(driver, 2), ("sm_80".into(), None));
+        assert_error(
+            launch!(two_builds<<<1, 1, 0, &default_stream(3)>>>()),
+            Unsupported,
+            &["sm_80", "sm_75"],
+        );
+    });
+}
+
+#[test]
+fn a_build_that_is_too_new_for_the_driver_gives_way() {
+    Machine::default()
+        .cuda(12000)
+        .run(|driver| assert_eq!(choice(driver, 0), ("sm_80".into(), None)));
+}
+
+#[test]
+fn ptx_for_another_architecture_names_both() {
+    Machine::with(&["sm_90", "sm_120"]).run(|driver| {
+        let load = |target, device| {
+            empty_kernel("8.8", target, JitOptions::new())
+                .handle()
+                .load(&CudaContext::new(device).unwrap())
+        };
+        assert_error(load("sm_100", 0), Unsupported, &["sm_100", "sm_90"]);
+        assert_error(load("sm_90a", 1), Unsupported, &["sm_90a", "sm_120", "suffix `a`"]);
+        assert_error(load("sm_100f", 1), Unsupported, &["sm_100f", "sm_120", "suffix `f`"]);
+        assert!(driver.loads().is_empty());
+    });
+}
+
+#[test]
+fn ptx_newer_than_the_driver_names_both_versions_and_the_remedy() {
+    Machine::default().cuda(12040).run(|_| {
+        let load = |version| {
+            empty_kernel(version, "sm_75", JitOptions::new())
+                .handle()
+                .load(&CudaContext::new(0).unwrap())
+        };
+        load("8.4").unwrap();
+        assert_error(load("8.5"), Unsupported, &["8.5", "8.4", "update the driver to 555"]);
+        assert_error(load("20.0"), Unsupported, &["20.0", "8.4", "update the driver"]);
+    });
+}
+
+#[test]
+fn an_old_driver_launches_but_refuses_newer_options() {
+    Machine::default().cuda(12000).run(|_| {
+        let stream = default_stream(0);
+        launch!(nothing<<<2, 1, 0, &stream, cluster = 2>>>()).unwrap();
+        let kernel = empty_kernel("7.8", "sm_75", JitOptions::new().max_threads_per_block(64));
+        assert_error(
+            kernel.handle().load(stream.context()),
+            Unsupported,
+            &["max_threads_per_block", "12.4", "12.0"],
+        );
+    });
+}
+
+#[test]
+fn a_missing_symbol_is_an_error_and_only_where_it_is_needed() {
+    Machine::default().without("cuLaunchKernelEx").run(|_| {
+        let stream = default_stream(0);
+        launch!(nothing<<<1, 1, 0, &stream>>>()).unwrap();
+        assert_error(
+            launch!(nothing<<<1, 1, 0, &stream, priority = 0>>>()),
+            Unsupported,
+            &["cuLaunchKernelEx", "update"],
+        );
+    });
+    Machine::with(&["sm_80"]).cuda(11070).run(|_| {
+        assert_eq!(devices().unwrap().len(), 1);
+        assert_error(
+            launch!(nothing<<<1, 1, 0, &default_stream(0)>>>()),
+            Unsupported,
+            &["too old"],
+        );
+    });
+}
+
+#[test]
+fn a_binary_is_checked_where_the_driver_shows_its_parameters() {
+    let bind = |entry| {
+        let context = CudaContext::new(0).unwrap();
+        // SAFETY: the image is whole, and no kernel runs.
+        unsafe {
+            Module::from_binary(&context, &cubin("sm_90", &[KERNELS]), JitOptions::new())?
+                .bind_as(saxpy, entry)
+        }
+    };
+    Machine::default().cuda(12040).run(|_| {
+        bind("saxpy").unwrap();
+        assert_error(bind("four"), Signature, &["`a: f32`", ".b64"]);
+        assert_error(bind("absent"), ErrorKind::NotFound, &["`absent`"]);
+    });
+    Machine::default()
+        .cuda(12030)
+        .run(|_| assert_eq!(bind("four").unwrap().handle().name(), "four"));
+}
+
+#[test]
+fn devices_are_listed_without_a_context() {
+    Machine::with(&["sm_75", "sm_120"]).run(|driver| {
+        let listed = devices().unwrap();
+        assert_eq!(listed[1].to_string(), "device 1: Stand-in sm_120 (sm_120, 132 SMs, 80.0 GiB)");
+        assert_eq!(
+            (listed.len(), listed[0].max_shared_memory_per_block, listed[0].cluster_launch),
+            (2, 65536, false)
+        );
+        assert_eq!(driver.count("cuDevicePrimaryCtxRetain"), 0);
+    });
+    Machine::with(&[]).run(|_| assert_eq!(devices().unwrap(), []));
+}
+
+#[test]
+fn no_driver_is_an_error_that_prints_with_no_panic_on_the_way() {
+    Machine::run_without_driver(|| {
+        // As under `panic = "abort"`, a panic that is caught is fatal too.
+        std::panic::set_hook(Box::new(|panic| {
+            eprintln!("{panic}");
+            std::process::abort()
+        }));
+        assert_error(devices(), NoDriver, &["no CUDA driver", "libcuda.so.1"]);
+        assert_eq!(empty_kernel("7.8", "sm_75", JitOptions::new()).handle().name(), "k");
+    });
+}
