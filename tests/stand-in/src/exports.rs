@@ -75,6 +75,8 @@ pub(crate) static EXPORTS: LazyLock<Vec<Export>> = LazyLock::new(|| vec![
 
     export("cuMemAllocAsync", Model::allocate),
     export("cuMemFreeAsync", Model::free),
+    export("cuMemHostAlloc", Model::allocate_pinned),
+    export("cuMemFreeHost", Model::free_pinned),
     export("cuMemsetD8Async", Model::fill),
     export("cuMemcpyHtoDAsync_v2", Model::upload),
     export("cuMemcpyDtoHAsync_v2", Model::download),

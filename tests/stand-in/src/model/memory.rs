@@ -17,6 +17,18 @@ impl Model {
         if address == 0 { Ok(()) } else { self.destroy(address) }
     }
 
+    /// The program reads and writes it directly, so its handle is its real address.
+    pub fn allocate_pinned(&mut self, address: Ptr<u64>, size: usize, _flags: u32) -> Status {
+        let (context, mut bytes) = (self.current()?.id, vec![0; size.max(1)]);
+        let handle = bytes.as_mut_ptr() as u64;
+        self.objects.insert(handle, (context, Object::Memory(bytes)));
+        address.set(handle)
+    }
+
+    pub fn free_pinned(&mut self, address: u64) -> Status {
+        self.destroy(address)
+    }
+
     pub fn fill(&mut self, to: u64, value: u8, size: usize, stream: u64) -> Status {
         self.bytes(to, size, stream).map(|bytes| bytes.fill(value))
     }
