@@ -144,7 +144,7 @@ impl Declaration<'_> {
                 quote!(#(#attrs)* let found = found.or_else(|| __rt::instance::<(#(#params),*), (#(#types),*), _>(&#name::<#(#types),*>()));)
             });
             quote! {
-                #head<#(#generics),*>() -> #kernel where #first: #bound {
+                #head<#(#params),*>() -> #kernel where #(#generics,)* #first: #bound {
                     <#first as #bound>::#method()
                 }
 
