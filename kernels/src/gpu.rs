@@ -1,0 +1,226 @@
+//! The GPUs that sort host slices: their thresholds, their load, and the memory kept on them.
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use triple_chevron::cudarc::driver::CudaContext;
+use triple_chevron::{Device, ErrorKind};
+
+use crate::thresholds::measure;
+use crate::workspace::Workspace;
+use crate::{Error, Key, Result, Thresholds};
+
+/// The bytes of keys for which one GPU's idle workspaces may have room, all together.
+const KEPT_BYTES: usize = 1 << 30;
+
+static GPUS: OnceLock<Vec<Gpu>> = OnceLock::new();
+
+/// The GPUs that [`sort`](crate::sort) chooses from. With no driver or no device there are none.
+pub fn gpus() -> &'static [Gpu] {
+    GPUS.get_or_init(|| triple_chevron::devices().into_iter().flatten().map(Gpu::new).collect())
+}
+
+/// Whether `len` keys are below every threshold, if that is known without starting the driver.
+pub fn too_few_to_ask<K: Key>(len: usize) -> bool {
+    GPUS.get().is_none() && len < Thresholds::lowest::<K>()
+}
+
+/// A GPU as the sort sees it. It prints as a one-line description.
+pub struct Gpu {
+    device: Device,
+    /// In the order of the fields of [`Thresholds`]. Every sort reads them, so they take no lock.
+    thresholds: [AtomicUsize; 4],
+    /// The sorts that are running on it.
+    load: AtomicUsize,
+    /// Whether it is too old for the kernels, or its last sort failed in a way that the next would.
+    broken: AtomicBool,
+    context: OnceLock<Arc<CudaContext>>,
+    /// The most recently used comes last.
+    idle: Mutex<Vec<Workspace>>,
+}
+
+impl Gpu {
+    fn new(device: Device) -> Self {
+        let defaults = Thresholds::for_model(&device.name);
+        let gpu = Self {
+            broken: (device.compute_capability() < (7, 5)).into(),
+            device,
+            thresholds: Default::default(),
+            load: Default::default(),
+            context: Default::default(),
+            idle: Default::default(),
+        };
+        gpu.set_thresholds(defaults);
+        gpu
+    }
+
+    /// The device's ordinal, which is also its index in [`gpus`].
+    pub fn id(&self) -> usize {
+        self.device.ordinal
+    }
+
+    /// The device's name and properties.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The lengths from which this GPU is used.
+    pub fn thresholds(&self) -> Thresholds {
+        let [int, long, float, double] = self.thresholds.each_ref().map(|keys| keys.load(Relaxed));
+        Thresholds { int, long, float, double }
+    }
+
+    /// Sets the lengths from which this GPU is used.
+    pub fn set_thresholds(&self, Thresholds { int, long, float, double }: Thresholds) {
+        let pairs = self.thresholds.iter().zip([int, long, float, double]);
+        pairs.for_each(|(threshold, keys)| threshold.store(keys, Relaxed));
+    }
+
+    /// Races this GPU against the host on random keys, and sets and returns the thresholds found.
+    pub fn calibrate(&self) -> Result<Thresholds> {
+        let thresholds = Thresholds {
+            int: measure::<i32>(|keys| self.sort(keys))?,
+            long: measure::<i64>(|keys| self.sort(keys))?,
+            float: measure::<f32>(|keys| self.sort(keys))?,
+            double: measure::<f64>(|keys| self.sort(keys))?,
+        };
+        self.set_thresholds(thresholds);
+        Ok(thresholds)
+    }
+
+    /// Sorts on this GPU, whatever the mode and the thresholds. A failure leaves `keys` unchanged.
+    pub fn sort<K: Key>(&self, keys: &mut [K]) -> Result<()> {
+        self.claim().sort(keys)
+    }
+
+    /// Frees the device and pinned memory that is kept to make the next sort quick.
+    pub fn release_memory(&self) {
+        let idle = std::mem::take(&mut *self.idle());
+        drop(idle);
+    }
+
+    /// Whether the automatic mode may sort `len` keys here.
+    pub(crate) fn wants<K: Key>(&self, len: usize) -> bool {
+        len >= K::threshold(&self.thresholds()) && !self.broken.load(Relaxed)
+    }
+
+    fn claim(&self) -> Claim<'_> {
+        self.load.fetch_add(1, Relaxed);
+        Claim(self)
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Workspace>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn context(&self) -> Result<&Arc<CudaContext>> {
+        if let Some(context) = self.context.get() {
+            return Ok(context);
+        }
+        let context = CudaContext::new(self.id())?;
+        // SAFETY: the flag belongs to this `CudaContext` value, which only workspaces use, and each
+        // of them keeps its buffers to its one stream.
+        unsafe { context.disable_event_tracking() };
+        Ok(self.context.get_or_init(|| context))
+    }
+
+    /// The smallest idle workspace with room for `bytes` of keys, or else a new one.
+    fn take_workspace(&self, bytes: usize) -> Result<Workspace> {
+        let mut idle = self.idle();
+        let roomy = (0..idle.len()).filter(|&index| idle[index].capacity() >= bytes);
+        if let Some(index) = roomy.min_by_key(|&index| idle[index].capacity()) {
+            return Ok(idle.remove(index));
+        }
+        drop(idle);
+        // They are all too small, and the new one may need their memory.
+        self.release_memory();
+        Workspace::new(self.context()?, bytes)
+    }
+
+    fn keep_workspace(&self, workspace: Workspace) {
+        let mut evicted = Vec::new();
+        let mut idle = self.idle();
+        idle.push(workspace);
+        while idle.iter().map(Workspace::capacity).sum::<usize>() > KEPT_BYTES {
+            evicted.push(idle.remove(0));
+        }
+        // Freeing is slow, so other threads should not wait for it.
+        drop(idle);
+    }
+}
+
+impl fmt::Display for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.device.fmt(f)
+    }
+}
+
+impl fmt::Debug for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Gpu");
+        fields.field("id", &self.id()).field("name", &self.device.name);
+        fields.field("thresholds", &self.thresholds()).finish_non_exhaustive()
+    }
+}
+
+/// One unit of a GPU's load.
+pub struct Claim<'a>(pub &'a Gpu);
+
+impl<'a> Claim<'a> {
+    /// Claims the least busy of `candidates`.
+    pub fn least_busy(candidates: impl Iterator<Item = &'a Gpu> + Clone) -> Option<Self> {
+        take_lowest(candidates, |gpu| &gpu.load).map(Self)
+    }
+
+    pub fn sort<K: Key>(self, keys: &mut [K]) -> Result<()> {
+        let Self(gpu) = self;
+        if keys.len() < 2 {
+            return Ok(());
+        }
+        let result =
+            gpu.take_workspace(size_of_val(keys)).and_then(|workspace| workspace.sort(keys));
+        let result = result.map(|workspace| gpu.keep_workspace(workspace));
+        let lasting =
+            |kind| matches!(kind, ErrorKind::Fault | ErrorKind::Load | ErrorKind::Unsupported);
+        gpu.broken
+            .store(matches!(&result, Err(Error::Cuda(error)) if lasting(error.kind())), Relaxed);
+        result
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.0.load.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Adds one to the lowest count, the first of equals. Threads that race see each other's choices.
+fn take_lowest<'a, T>(
+    items: impl Iterator<Item = &'a T> + Clone,
+    count: impl Fn(&T) -> &AtomicUsize,
+) -> Option<&'a T> {
+    loop {
+        let counted = items.clone().map(|item| (item, count(item).load(Relaxed)));
+        let (item, seen) = counted.min_by_key(|&(_, seen)| seen)?;
+        if count(item).compare_exchange(seen, seen + 1, Relaxed, Relaxed).is_ok() {
+            return Some(item);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn racing_threads_are_spread_evenly() {
+        let loads = [7, 0, 2].map(AtomicUsize::new);
+        std::thread::scope(|scope| {
+            for _ in 0..9 {
+                scope.spawn(|| (0..999).for_each(|_| _ = take_lowest(loads.iter(), |load| load)));
+            }
+        });
+        assert_eq!(loads.map(AtomicUsize::into_inner), [3000; 3]);
+    }
+}

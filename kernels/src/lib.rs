@@ -1,0 +1,33 @@
+//! Ready kernels for [triple-chevron](triple_chevron): a GPU radix sort.
+//!
+//! - [`sort`] sorts a host slice, on a GPU when it is long enough to gain. [`gpus`] lists the
+//!   devices and their [`Thresholds`], and a [`Mode`] overrides those.
+//! - [`Scratch`] and [`PairScratch`] sort data that is on the device, on a stream or in a graph.
+//!
+//! ```
+//! let mut keys: Vec<i64> = (0..100_000).rev().collect();
+//! let place = triple_chevron_kernels::sort(&mut keys)?;
+//! assert!(keys.is_sorted());
+//! println!("sorted on the {place}");
+//! # Ok::<(), triple_chevron_kernels::Error>(())
+//! ```
+
+mod declarations;
+mod error;
+mod gpu;
+mod key;
+mod plan;
+mod scratch;
+mod settings;
+mod slice;
+mod staging;
+mod thresholds;
+mod workspace;
+
+pub use error::{Error, Result};
+pub use gpu::{Gpu, gpus};
+pub use key::Key;
+pub use scratch::{PairScratch, Scratch};
+pub use settings::{Mode, mode, set_mode, set_verbose};
+pub use slice::{Place, sort, sort_with};
+pub use thresholds::Thresholds;

@@ -1,0 +1,157 @@
+//! The real kernels on the CPU target, which also checks their every access.
+
+#[path = "../../tests/common/mod.rs"]
+mod common;
+
+use common::{Pattern, Sample, assert_sorted, assert_sorted_pairs, for_each_key};
+use triple_chevron::Cpu;
+
+use super::*;
+use crate::Key;
+
+/// A ledger of exactly the planned size, and not zero, as reused scratch space is not.
+fn dirty_ledger(plan: Plan) -> Vec<u64> {
+    match plan {
+        Plan::Small { .. } => Vec::new(),
+        Plan::Radix { ledger_words, .. } => vec![!0; ledger_words],
+    }
+}
+
+fn check_keys<K: Key + Sample>(cpu: &Cpu, plan: Plan, input: &[K]) {
+    let (keys, spare) = (&mut input.to_vec(), &mut vec![K::EDGES[0]; input.len()]);
+    let ledger = &mut dirty_ledger(plan);
+    // SAFETY: the CPU target checks every access.
+    unsafe { launch_sort!(keys::<K>, plan, on = cpu, keys, spare, ledger) }.unwrap();
+    assert_sorted(input, keys);
+}
+
+fn check_pairs<K: Key + Sample, V: Key + Sample>(cpu: &Cpu, plan: Plan, input: &[K]) {
+    let (keys, spare) = (&mut input.to_vec(), &mut vec![K::EDGES[0]; input.len()]);
+    let (moved, spare_values) =
+        (&mut common::values::<V>(input.len()), &mut vec![V::EDGES[0]; input.len()]);
+    let ledger = &mut dirty_ledger(plan);
+    // SAFETY: the CPU target checks every access.
+    unsafe {
+        launch_sort!(pairs::<K, V>, plan, on = cpu, keys, spare, ledger, moved, spare_values)
+    }
+    .unwrap();
+    assert_sorted_pairs(input, keys, moved);
+}
+
+fn shape(rows: usize) -> Shape {
+    Shape { rows: rows as u32, portion_bits: PORTION_BITS, lane_flip: 0 }
+}
+
+#[test]
+fn small_inputs_sort() {
+    fn check<K: Key + Sample>(cpu: &Cpu) {
+        for len in [0, 1, 2, 31, 32, 33, 300] {
+            let input = Pattern::Random.keys::<K>(len);
+            check_keys(cpu, Plan::new::<K, ()>(len), &input);
+            check_pairs::<K, f32>(cpu, Plan::new::<K, f32>(len), &input);
+            check_pairs::<K, u64>(cpu, Plan::new::<K, u64>(len), &input);
+        }
+    }
+    let cpu = Cpu::new();
+    for_each_key!(check(&cpu));
+}
+
+#[test]
+fn every_type_sorts_by_radix() {
+    fn check<K: Key + Sample>(cpu: &Cpu) {
+        let plan = Plan::new::<K, ()>(SMALL + 1);
+        assert!(matches!(plan, Plan::Radix { tiles: 2.., .. }));
+        check_keys(cpu, plan, &Pattern::Random.keys::<K>(SMALL + 1));
+    }
+    let cpu = Cpu::new();
+    for_each_key!(check(&cpu));
+}
+
+#[test]
+fn every_pattern_sorts_and_is_stable() {
+    let (cpu, plan) = (Cpu::new(), Plan::radix(1700, shape(2)));
+    for pattern in Pattern::ALL {
+        check_keys(&cpu, plan, &pattern.keys::<f32>(1700));
+        check_keys(&cpu, plan, &pattern.keys::<i64>(1700));
+        check_pairs::<i32, u32>(&cpu, plan, &pattern.keys(1700));
+        check_pairs::<f64, u32>(&cpu, plan, &pattern.keys(1700));
+    }
+}
+
+#[test]
+fn tiles_may_end_anywhere() {
+    let cpu = Cpu::new();
+    for len in [1, 31, 33, 64, 65, 767, 768, 769, 1536] {
+        for pattern in [Pattern::Random, Pattern::Edges] {
+            check_keys(&cpu, Plan::radix(len, shape(2)), &pattern.keys::<u32>(len));
+            check_pairs::<u32, u32>(&cpu, Plan::radix(len, shape(2)), &pattern.keys(len));
+        }
+    }
+}
+
+#[test]
+fn the_largest_tiles_fit() {
+    fn largest<K: Sample, V>() -> (Plan, Vec<K>) {
+        let len = max_rows::<K, V>() * SWEEP_THREADS + 1;
+        (Plan::radix(len, shape(max_rows::<K, V>())), Pattern::Masked(0xff00_000f).keys(len))
+    }
+    fn keys<K: Key + Sample>(cpu: &Cpu) {
+        let (plan, input) = largest::<K, ()>();
+        check_keys(cpu, plan, &input);
+    }
+    fn pairs<K: Key + Sample, V: Key + Sample>(cpu: &Cpu) {
+        let (plan, input) = largest::<K, V>();
+        check_pairs::<K, V>(cpu, plan, &input);
+    }
+    let cpu = Cpu::new();
+    keys::<i32>(&cpu);
+    keys::<u64>(&cpu);
+    pairs::<u32, i32>(&cpu);
+    pairs::<f32, f64>(&cpu);
+    pairs::<i64, u32>(&cpu);
+    pairs::<f64, i64>(&cpu);
+}
+
+#[test]
+fn portions_hand_over_to_the_next() {
+    let cpu = Cpu::new();
+    for len in [4 * SWEEP_THREADS, 5 * SWEEP_THREADS - 1] {
+        let plan = Plan::radix(len, Shape { portion_bits: 1, ..shape(1) });
+        check_keys(&cpu, plan, &Pattern::Random.keys::<i32>(len));
+        check_pairs::<u64, u32>(&cpu, plan, &Pattern::Random.keys(len));
+    }
+}
+
+#[test]
+fn lanes_served_out_of_order_are_repaired() {
+    let (cpu, plan) = (Cpu::new(), Plan::radix(900, Shape { lane_flip: 31, ..shape(2) }));
+    for pattern in [Pattern::Random, Pattern::Masked(0x0303)] {
+        check_keys(&cpu, plan, &pattern.keys::<f32>(900));
+        check_keys(&cpu, plan, &pattern.keys::<u64>(900));
+        check_pairs::<i32, u64>(&cpu, plan, &pattern.keys(900));
+    }
+}
+
+#[test]
+fn plans_keep_to_the_kernels_limits() {
+    fn check<K, V>() {
+        let mut largest = 0;
+        for len in std::iter::successors(Some(SMALL + 1), |len| Some(len + len / 99))
+            .take_while(|&len| len < 1 << 38)
+        {
+            let Plan::Radix { count_blocks, ledger_words, shape, .. } = Plan::new::<K, V>(len)
+            else {
+                panic!()
+            };
+            largest = ledger_words.max(largest);
+            let reserved = Plan::most_ledger_words::<K, V>(len);
+            assert!(largest <= reserved, "{len}");
+            assert!(8 * reserved <= len * size_of::<K>() / 10 + (20 << 10), "{len}");
+            assert!(len / count_blocks < (1 << 20) - (1 << 14), "{len}");
+            assert!((shape.rows as usize * SWEEP_THREADS) << shape.portion_bits < 1 << 30);
+        }
+    }
+    check::<u32, ()>();
+    check::<u64, ()>();
+    check::<u32, u64>();
+}

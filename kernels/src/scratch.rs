@@ -1,0 +1,138 @@
+//! Sorting data that is already on the device.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use triple_chevron::cudarc::driver::{CudaSlice, CudaStream, DeviceRepr};
+use triple_chevron::{BufferMut, hold};
+
+use crate::plan::{Plan, launch_sort};
+use crate::{Error, Key, Result};
+
+/// Reusable device memory for sorting keys that are on the device.
+///
+/// ```no_run
+/// use triple_chevron::cudarc::driver::CudaContext;
+/// use triple_chevron_kernels::Scratch;
+///
+/// let stream = CudaContext::new(0)?.default_stream();
+/// let mut keys = stream.clone_htod(&[3, -1, 2])?;
+/// Scratch::new(&stream, keys.len())?.sort(&stream, &mut keys)?;
+/// assert_eq!(stream.clone_dtoh(&keys)?, [-1, 2, 3]);
+/// # Ok::<(), triple_chevron_kernels::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Scratch<K> {
+    keys: CudaSlice<K>,
+    ledger: CudaSlice<u64>,
+}
+
+impl<K: Key> Scratch<K> {
+    /// Allocates enough to sort up to `capacity` keys: their size, and a few percent more.
+    pub fn new(stream: &Arc<CudaStream>, capacity: usize) -> Result<Self> {
+        let keys = allocate(stream, capacity)?;
+        Ok(Self { keys, ledger: allocate(stream, Plan::most_ledger_words::<K, ()>(capacity))? })
+    }
+
+    /// The most keys that it can sort.
+    pub fn capacity(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// Enqueues a sort of `keys`, in place. It neither allocates nor waits for the GPU.
+    pub fn sort(&mut self, stream: &Arc<CudaStream>, keys: &mut impl BufferMut<K>) -> Result<()> {
+        let plan = plan::<K, ()>(keys.len(), keys.len(), self.capacity())?;
+        hold(stream, (keys, &mut self.keys, &mut self.ledger), |mut held| {
+            let (keys, spare, ledger) = &mut held;
+            // SAFETY: the plan is for these keys, which are within the capacity.
+            unsafe { launch_sort!(keys::<K>, plan, on = stream, keys, spare, ledger) }
+        })
+    }
+}
+
+/// Reusable device memory for sorting keys that each carry a value. Equal keys keep their order.
+///
+/// Values are of any [`Key`] type, and are only moved.
+///
+/// ```no_run
+/// use triple_chevron::cudarc::driver::CudaContext;
+/// use triple_chevron_kernels::PairScratch;
+///
+/// let stream = CudaContext::new(0)?.default_stream();
+/// let mut prices = stream.clone_htod(&[2.5, 0.5, 2.5, 1.0])?;
+/// let mut rows = stream.clone_htod(&[0, 1, 2, 3])?;
+/// PairScratch::new(&stream, 4)?.sort(&stream, &mut prices, &mut rows)?;
+/// assert_eq!(stream.clone_dtoh(&rows)?, [1, 3, 0, 2]);
+/// # Ok::<(), triple_chevron_kernels::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct PairScratch<K, V> {
+    keys: CudaSlice<K>,
+    values: CudaSlice<V>,
+    ledger: CudaSlice<u64>,
+}
+
+impl<K: Key, V: Key> PairScratch<K, V> {
+    /// Allocates enough to sort up to `capacity` pairs: their size, and a few percent more.
+    pub fn new(stream: &Arc<CudaStream>, capacity: usize) -> Result<Self> {
+        let (keys, values) = (allocate(stream, capacity)?, allocate(stream, capacity)?);
+        Ok(Self {
+            keys,
+            values,
+            ledger: allocate(stream, Plan::most_ledger_words::<K, V>(capacity))?,
+        })
+    }
+
+    /// The most pairs that it can sort.
+    pub fn capacity(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// Enqueues a stable sort of the pairs, in place. It neither allocates nor waits for the GPU.
+    pub fn sort(
+        &mut self,
+        stream: &Arc<CudaStream>,
+        keys: &mut impl BufferMut<K>,
+        values: &mut impl BufferMut<V>,
+    ) -> Result<()> {
+        let plan = plan::<K, V>(keys.len(), values.len(), self.capacity())?;
+        hold(
+            stream,
+            (keys, &mut self.keys, values, &mut self.values, &mut self.ledger),
+            |mut held| {
+                let (keys, spare, values, spare_values, ledger) = &mut held;
+                // SAFETY: the plan is for these pairs, which are within the capacity.
+                unsafe {
+                    launch_sort!(
+                        pairs::<K, V>,
+                        plan,
+                        on = stream,
+                        keys,
+                        spare,
+                        ledger,
+                        values,
+                        spare_values
+                    )
+                }
+            },
+        )
+    }
+}
+
+fn plan<K, V>(keys: usize, values: usize, capacity: usize) -> Result<Plan> {
+    if keys != values {
+        Err(Error::Unpaired { keys, values })
+    } else if keys > capacity {
+        Err(Error::ScratchTooSmall { keys, capacity })
+    } else {
+        Ok(Plan::new::<K, V>(keys))
+    }
+}
+
+/// Device memory with any contents.
+pub fn allocate<T: Pod + DeviceRepr>(stream: &Arc<CudaStream>, len: usize) -> Result<CudaSlice<T>> {
+    // Some drivers refuse zero bytes. cudarc's count of bytes must not overflow, but be refused.
+    let len = len.clamp(1, isize::MAX.cast_unsigned() / size_of::<T>());
+    // SAFETY: any bytes are a valid `T`.
+    Ok(unsafe { stream.alloc(len) }?)
+}

@@ -1,0 +1,88 @@
+//! The process-wide mode, from code or from the environment.
+
+use std::env;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+use crate::{Error, Result};
+
+pub const VARIABLE: &str = "TRIPLE_CHEVRON_SORT";
+
+/// When [`sort`](crate::sort) uses a GPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Mode {
+    /// At or above a device's threshold. If the GPU fails, the host sorts.
+    #[default]
+    Auto,
+    /// Whatever the length. If the GPU fails, or there is none, the error is returned.
+    Always,
+    /// Not at all. The driver is not even loaded.
+    Never,
+}
+
+const MODES: [Mode; 3] = [Mode::Auto, Mode::Always, Mode::Never];
+const UNSET: u8 = u8::MAX;
+
+// What code has set. They are atomics, as a lock would show in the time of a short sort.
+static MODE: AtomicU8 = AtomicU8::new(UNSET);
+static VERBOSE: AtomicU8 = AtomicU8::new(UNSET);
+
+static ENVIRONMENT: LazyLock<Result<(Mode, bool), String>> =
+    LazyLock::new(|| parse(&env::var_os(VARIABLE).unwrap_or_default().to_string_lossy()));
+
+/// The mode of [`sort`](crate::sort): what [`set_mode`] said, else `TRIPLE_CHEVRON_SORT`, else
+/// [`Mode::Auto`]. The variable is read once, and a word in it that is no mode is an error.
+pub fn mode() -> Result<Mode> {
+    match MODES.get(usize::from(MODE.load(Relaxed))) {
+        Some(&mode) => Ok(mode),
+        None => ENVIRONMENT.clone().map(|(mode, _)| mode).map_err(Error::UnknownMode),
+    }
+}
+
+/// Sets the mode of [`sort`](crate::sort) for the whole process, whatever the environment says.
+pub fn set_mode(mode: Mode) {
+    MODE.store(mode as u8, Relaxed);
+}
+
+/// Sets whether each sort of a slice tells standard error where it ran and why, whatever the
+/// environment says.
+pub fn set_verbose(verbose: bool) {
+    VERBOSE.store(verbose.into(), Relaxed);
+}
+
+pub fn verbose() -> bool {
+    match VERBOSE.load(Relaxed) {
+        UNSET => matches!(*ENVIRONMENT, Ok((_, true))),
+        set => set != 0,
+    }
+}
+
+fn parse(text: &str) -> Result<(Mode, bool), String> {
+    let (mut mode, mut verbose) = (Mode::Auto, false);
+    for word in text.split(',').map(str::trim) {
+        match word.to_ascii_lowercase().as_str() {
+            "" => {}
+            "auto" => mode = Mode::Auto,
+            "always" => mode = Mode::Always,
+            "never" => mode = Mode::Never,
+            "verbose" => verbose = true,
+            _ => return Err(word.to_owned()),
+        }
+    }
+    Ok((mode, verbose))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_variable_is_a_list_of_words() {
+        assert_eq!(parse(""), Ok((Mode::Auto, false)));
+        assert_eq!(parse("verbose"), Ok((Mode::Auto, true)));
+        assert_eq!(parse("never\r"), Ok((Mode::Never, false)));
+        assert_eq!(parse("Verbose, ALWAYS"), Ok((Mode::Always, true)));
+        assert_eq!(parse("auto,Allways"), Err("Allways".into()));
+    }
+}

@@ -1,0 +1,141 @@
+//! Carries a host slice to the device and back, through pinned memory.
+//!
+//! The bus is about ten times as fast as one core's `memcpy`, so several threads each copy a chunk
+//! while the bus carries others.
+
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::thread;
+
+use crate::Result;
+
+/// A smaller chunk does not repay the start of a thread.
+const MIN_CHUNK: usize = 512 << 10;
+/// A larger chunk leaves the bus idle for longer at the start and the end.
+const MAX_CHUNK: usize = 4 << 20;
+
+static THREADS: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, |cores| cores.get().min(16)));
+
+/// The device's end of a round trip. Offsets are in bytes, and calls take effect in order.
+pub trait Remote: Sync {
+    /// Starts to copy `chunk`, which stays unchanged until the round trip has ended.
+    fn upload(&self, offset: usize, chunk: &[u8]) -> Result<()>;
+
+    /// Starts the work on what was uploaded.
+    fn work(&mut self) -> Result<()>;
+
+    /// Fills `chunk`, and waits until that is done.
+    fn download(&self, offset: usize, chunk: &mut [u8]) -> Result<()>;
+}
+
+/// The bytes of pinned memory that a round trip of up to `bytes` needs.
+pub fn pinned_bytes(bytes: usize) -> usize {
+    bytes + bytes.min(*THREADS * MAX_CHUNK)
+}
+
+/// Replaces `data`, which is not empty, by what `remote` makes of it. A failure leaves it as it was.
+///
+/// That is why uploads go through a whole copy of the data, and only downloads through small
+/// buffers: when the device fails with half of `data` overwritten, the copy is all that is left.
+pub fn round_trip(data: &mut [u8], pinned: &mut [u8], remote: &mut impl Remote) -> Result<()> {
+    let (copy, spare) = pinned.split_at_mut(data.len());
+    let chunk = data.len().div_ceil(*THREADS).clamp(MIN_CHUNK, MAX_CHUNK).min(data.len());
+    let threads = (data.len() / chunk).min(*THREADS);
+    let offsets = || (0..).step_by(chunk);
+
+    let uploads = offsets().zip(data.chunks(chunk).zip(copy.chunks_mut(chunk)));
+    share(0..threads, uploads, |_, (offset, (data, copy))| {
+        copy.copy_from_slice(data);
+        remote.upload(offset, copy)
+    })?;
+    remote.work()?;
+
+    let buffers = spare.chunks_exact_mut(chunk).take(threads);
+    let downloads = offsets().zip(data.chunks_mut(chunk));
+    share(buffers, downloads, |buffer, (offset, data)| {
+        let buffer = &mut buffer[..data.len()];
+        remote.download(offset, buffer)?;
+        data.copy_from_slice(buffer);
+        Ok(())
+    })
+    .inspect_err(|_| data.copy_from_slice(copy))
+}
+
+/// Does the `jobs` on one thread for each of the `workers`, the first being the caller's.
+fn share<W: Send, J>(
+    mut workers: impl Iterator<Item = W>,
+    jobs: impl Iterator<Item = J> + Send,
+    run: impl Fn(&mut W, J) -> Result<()> + Sync,
+) -> Result<()> {
+    let jobs = Mutex::new(jobs);
+    let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let drain = |mut worker| std::iter::from_fn(next).try_for_each(|job| run(&mut worker, job));
+    let first = workers.next().expect("there is pinned memory for at least one chunk");
+    thread::scope(|scope| {
+        // If a thread cannot be started, the others do its share.
+        let spawn = |worker| thread::Builder::new().spawn_scoped(scope, move || drain(worker)).ok();
+        let helpers: Vec<_> = workers.map_while(spawn).collect();
+        let own = drain(first);
+        let join =
+            |helper: thread::ScopedJoinHandle<_>| helper.join().expect("a copy cannot panic");
+        helpers.into_iter().map(join).fold(own, Result::and)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+
+    use super::*;
+    use crate::Error;
+
+    /// A device that reverses its memory, and fails at one call.
+    struct Reverser {
+        memory: Mutex<Vec<u8>>,
+        calls_to_failure: AtomicIsize,
+    }
+
+    impl Reverser {
+        fn call(&self, action: impl FnOnce(&mut [u8])) -> Result<()> {
+            if self.calls_to_failure.fetch_sub(1, Relaxed) == 0 {
+                return Err(Error::NoGpu);
+            }
+            action(&mut self.memory.lock().unwrap());
+            Ok(())
+        }
+    }
+
+    impl Remote for Reverser {
+        fn upload(&self, offset: usize, chunk: &[u8]) -> Result<()> {
+            self.call(|memory| memory[offset..][..chunk.len()].copy_from_slice(chunk))
+        }
+
+        fn work(&mut self) -> Result<()> {
+            self.call(<[u8]>::reverse)
+        }
+
+        fn download(&self, offset: usize, chunk: &mut [u8]) -> Result<()> {
+            self.call(|memory| chunk.copy_from_slice(&memory[offset..][..chunk.len()]))
+        }
+    }
+
+    #[test]
+    fn a_failure_at_any_step_leaves_the_data_as_it_was() {
+        for len in [2, MIN_CHUNK, MIN_CHUNK + 1, 3 * MIN_CHUNK + 5] {
+            let input: Vec<u8> = (0..len).map(|index| (index % 251) as u8).collect();
+            for step in 0.. {
+                let (mut data, mut pinned) = (input.clone(), vec![0; pinned_bytes(len)]);
+                let memory = Mutex::new(vec![0; len]);
+                let mut remote = Reverser { memory, calls_to_failure: step.into() };
+                let result = round_trip(&mut data, &mut pinned, &mut remote);
+                let failed = remote.calls_to_failure.into_inner() < 0;
+                assert_eq!(result.is_err(), failed);
+                if !failed {
+                    assert!(data.iter().eq(input.iter().rev()));
+                    break;
+                }
+                assert!(data == input, "{len} bytes, step {step}");
+            }
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! The sort on a real GPU, against the standard sort.
+
+mod common;
+
+use std::sync::Arc;
+use std::thread;
+
+use common::{Pattern, Sample, assert_same, assert_sorted, assert_sorted_pairs, for_each_key};
+use triple_chevron::ErrorKind;
+use triple_chevron::cudarc::driver::{CudaContext, CudaStream};
+use triple_chevron_kernels::{Error, Key, Mode, PairScratch, Place, Scratch, gpus, sort_with};
+
+/// Around the end of the small sort, of the smallest tile, and of the range where tiles grow.
+const LENGTHS: [usize; 9] = [0, 1, 33, 8192, 8193, 9216, 50_001, 393_217, 1_700_003];
+
+fn stream() -> Arc<CudaStream> {
+    CudaContext::new(0).unwrap().new_stream().unwrap()
+}
+
+/// Sorts the middle of a buffer, whose ends must not change.
+fn check_keys<K: Key + Sample>(stream: &Arc<CudaStream>, scratch: &mut Scratch<K>, input: &[K]) {
+    let edge = &K::EDGES[..1];
+    let mut buffer = stream.clone_htod(&[edge, input, edge].concat()).unwrap();
+    scratch.sort(stream, &mut buffer.slice_mut(1..1 + input.len())).unwrap();
+    let output = stream.clone_dtoh(&buffer).unwrap();
+    assert_sorted(input, &output[1..][..input.len()]);
+    assert_same(&[output[0], output[input.len() + 1]], &[edge[0]; 2]);
+}
+
+fn check_pairs<K: Key + Sample, V: Key + Sample>(stream: &Arc<CudaStream>, input: &[K]) {
+    let mut keys = stream.clone_htod(input).unwrap();
+    let mut values = stream.clone_htod(&common::values::<V>(input.len())).unwrap();
+    PairScratch::new(stream, input.len()).unwrap().sort(stream, &mut keys, &mut values).unwrap();
+    assert_sorted_pairs(
+        input,
+        &stream.clone_dtoh(&keys).unwrap(),
+        &stream.clone_dtoh(&values).unwrap(),
+    );
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn keys_sort_at_awkward_lengths_with_one_scratch() {
+    fn check<K: Key + Sample>(stream: &Arc<CudaStream>) {
+        let mut scratch = Scratch::<K>::new(stream, 1_700_003).unwrap();
+        LENGTHS
+            .into_iter()
+            .for_each(|len| check_keys(stream, &mut scratch, &Pattern::Random.keys(len)));
+        Pattern::ALL
+            .into_iter()
+            .for_each(|pattern| check_keys(stream, &mut scratch, &pattern.keys(500_009)));
+    }
+    let stream = stream();
+    for_each_key!(check(&stream));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn pairs_sort_stably() {
+    fn check<K: Key + Sample>(stream: &Arc<CudaStream>) {
+        let lengths = LENGTHS.into_iter().map(|len| (Pattern::Random, len));
+        for (pattern, len) in lengths.chain(Pattern::ALL.map(|pattern| (pattern, 100_003))) {
+            check_pairs::<K, u32>(stream, &pattern.keys(len));
+            check_pairs::<K, f64>(stream, &pattern.keys(len));
+        }
+    }
+    let stream = stream();
+    for_each_key!(check(&stream));
+}
+
+/// Few enough launches to run under compute-sanitizer.
+#[test]
+#[ignore = "needs a GPU"]
+fn every_kernel_runs() {
+    fn check<K: Key + Sample>(stream: &Arc<CudaStream>) {
+        for (pattern, len) in
+            [(Pattern::Random, 100), (Pattern::Random, 9001), (Pattern::Masked(0x0303), 9001)]
+        {
+            let input = pattern.keys::<K>(len);
+            check_keys(stream, &mut Scratch::new(stream, len).unwrap(), &input);
+            check_pairs::<K, u32>(stream, &input);
+            check_pairs::<K, u64>(stream, &input);
+        }
+    }
+    let stream = stream();
+    check::<f32>(&stream);
+    check::<i64>(&stream);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn slices_sort_from_many_threads_at_once() {
+    fn check<K: Key + Sample>() {
+        for len in LENGTHS.into_iter().chain([5_000_011, 2]) {
+            let input = Pattern::Random.keys::<K>(len);
+            let mut keys = input.clone();
+            assert!(matches!(sort_with(Mode::Always, &mut keys), Ok(Place::Gpu(_))));
+            assert_sorted(&input, &keys);
+        }
+    }
+    fn spawn<'s, K: Key + Sample>(scope: &'s thread::Scope<'s, '_>) {
+        scope.spawn(check::<K>);
+        scope.spawn(check::<K>);
+    }
+    thread::scope(|scope| for_each_key!(spawn(scope)));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn scratch_space_beyond_the_device_is_an_error() {
+    for capacity in [1 << 40, usize::MAX] {
+        let error = Scratch::<f64>::new(&stream(), capacity).unwrap_err();
+        assert!(
+            matches!(&error, Error::Cuda(cause) if cause.kind() == ErrorKind::OutOfMemory),
+            "{error}"
+        );
+    }
+}
+
+/// A block of keys and the same sorted. Sorting many copies of it repeats each of its keys.
+fn block(len: usize) -> (Vec<i32>, Vec<i32>) {
+    let keys = Pattern::Random.keys(len);
+    let mut sorted = keys.clone();
+    sorted.sort_unstable();
+    (keys, sorted)
+}
+
+fn repeats(output: &[i32], sorted: &[i32], copies: usize) -> bool {
+    output
+        .chunks(copies)
+        .zip(sorted)
+        .all(|(run, key)| run.iter().fold(true, |same, found| same & (found == key)))
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_slice_of_more_than_2_to_the_31_keys_sorts() {
+    let (block, sorted) = block((1 << 22) + 3);
+    let mut keys = block.repeat(512);
+    gpus()[0].sort(&mut keys).unwrap();
+    assert!(repeats(&keys, &sorted, 512));
+}
+
+#[test]
+#[ignore = "needs a GPU with 40 GiB"]
+fn a_buffer_of_more_than_2_to_the_32_keys_sorts() {
+    const COPIES: usize = 1025;
+    let (stream, (block, sorted)) = (stream(), block((1 << 22) + 3));
+    let (block, len) = (stream.clone_htod(&block).unwrap(), COPIES * sorted.len());
+    let mut keys = stream.alloc_zeros(len).unwrap();
+    for start in (0..len).step_by(block.len()) {
+        stream.memcpy_dtod(&block, &mut keys.slice_mut(start..)).unwrap();
+    }
+    Scratch::new(&stream, len).unwrap().sort(&stream, &mut keys).unwrap();
+
+    let mut output = vec![0; COPIES << 14];
+    for (start, sorted) in (0..).step_by(output.len()).zip(sorted.chunks(1 << 14)) {
+        let output = &mut output[..COPIES * sorted.len()];
+        stream.memcpy_dtoh(&keys.slice(start..start + output.len()), output).unwrap();
+        assert!(repeats(output, sorted, COPIES), "from {start}");
+    }
+}
