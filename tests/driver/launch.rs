@@ -167,3 +167,26 @@ fn overlap_adds_the_wait_and_the_attribute_together_or_neither() {
         }
     });
 }
+
+#[kernel(ptx = "ptx/tests/corpus/ptx/triton_axpy.triton39.sm80.ptx")]
+unsafe fn axpy(
+    x: &[f32],
+    y: &mut [f32],
+    a: f32,
+    #[len(x, y)] n: i32,
+    #[null] _: *mut u8,
+    #[null] _: *mut u8,
+);
+
+#[test]
+fn tritons_scratch_parameters_are_null_and_its_block_is_found() {
+    Machine::default().run(|driver| {
+        let stream = default_stream(0);
+        let (x, mut y) = (buffer(&stream), buffer(&stream));
+        // SAFETY: no kernel runs.
+        unsafe { launch!(axpy<<<auto(100)>>>(&x, &mut y, 2.0)) }.unwrap();
+        let launch = last_launch(driver);
+        assert_eq!(launch.params[3..], [&[100, 0, 0, 0][..], &[0; 8], &[0; 8]]);
+        assert_eq!(launch.block, [128, 1, 1]);
+    });
+}

@@ -154,3 +154,21 @@ fn no_driver_is_an_error_that_prints_with_no_panic_on_the_way() {
         assert_eq!(empty_kernel("7.8", "sm_75", JitOptions::new()).handle().name(), "k");
     });
 }
+
+#[kernel(
+    ptx = "tests/driver/ptx/kernels.ptx",
+    instances(f32 = "write", optional(i16 = "write_i16")),
+    unsafe(trusted)
+)]
+fn write_any<T: Writable>(y: &mut [T]);
+
+#[test]
+fn an_optional_instance_that_was_compiled_out_names_itself_and_the_target() {
+    Machine::default().run(|_| {
+        let stream = default_stream(0);
+        launch!(write_any::<f32><<<1, 1>>>(&mut buffer(&stream))).unwrap();
+        let missing =
+            launch!(write_any::<i16><<<1, 1>>>(&mut stream.alloc_zeros::<i16>(1).unwrap()));
+        assert_error(missing, ErrorKind::NotFound, &["`write_i16`", "sm_75"]);
+    });
+}
