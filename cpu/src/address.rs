@@ -56,8 +56,5 @@ pub fn of_shared(index: usize, offset: usize) -> u64 {
 #[inline]
 pub fn split_shared(address: u64) -> (usize, i64) {
     let within = address.wrapping_sub(of(class::SHARED, 0));
-    (
-        ((within >> 20) as usize).wrapping_sub(1),
-        (within & 0xf_ffff) as i64 - (1 << 19),
-    )
+    (((within >> 20) as usize).wrapping_sub(1), (within & 0xf_ffff) as i64 - (1 << 19))
 }

@@ -44,7 +44,6 @@ pub struct Error(pub(crate) Box<Details>);
 pub(crate) struct Details {
     kind: ErrorKind,
     message: String,
-    pub kernel: Option<String>,
     pub block: Option<[u32; 3]>,
     pub thread: Option<[u32; 3]>,
     object: Option<(String, i64)>,
@@ -61,17 +60,9 @@ pub(crate) struct Place {
 impl ErrorKind {
     #[cold]
     pub(crate) fn because(self, message: impl fmt::Display) -> Error {
-        let (kernel, block, thread, object, place) = Default::default();
+        let (block, thread, object, place) = Default::default();
         let message = message.to_string();
-        Error(Box::new(Details {
-            kind: self,
-            message,
-            kernel,
-            block,
-            thread,
-            object,
-            place,
-        }))
+        Error(Box::new(Details { kind: self, message, block, thread, object, place }))
     }
 }
 
@@ -79,11 +70,6 @@ impl Error {
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
-    }
-
-    /// The kernel's symbol in the PTX.
-    pub fn kernel(&self) -> Option<&str> {
-        self.0.kernel.as_deref()
     }
 
     /// `blockIdx` of the thread at fault.
@@ -139,19 +125,10 @@ impl fmt::Display for Place {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details {
-            message,
-            kernel,
-            block,
-            thread,
-            place,
-            ..
-        } = &*self.0;
+        let Details { message, block, thread, place, .. } = &*self.0;
         f.write_str(message)?;
-        if let Some(kernel) = kernel {
-            write!(f, ", in kernel `{kernel}`")?;
-        }
-        for (name, index) in [("block", block), ("thread", thread)] {
+
+        for (name, index) in [("in block", block), ("thread", thread)] {
             if let Some([x, y, z]) = index {
                 write!(f, ", {name} ({x}, {y}, {z})")?;
             }
@@ -171,9 +148,8 @@ impl std::error::Error for Error {}
 
 impl From<triple_chevron_ptx::Error> for Error {
     fn from(error: triple_chevron_ptx::Error) -> Self {
-        ErrorKind::InvalidPtx.because(error.message).at(&Place {
-            line: error.line as u32,
-            source: None,
-        })
+        ErrorKind::InvalidPtx
+            .because(error.message)
+            .at(&Place { line: error.line as u32, source: None })
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 /// A [budget](Launch::budget) that takes a few seconds to spend in a release build.
-pub const DEFAULT_BUDGET: u64 = 1 << 28;
+pub const DEFAULT_BUDGET: u64 = 1 << 27;
 
 /// The shape and arguments of one launch.
 #[derive(Clone, Copy, Debug)]
@@ -81,10 +81,7 @@ impl Memory<'_> {
             return false;
         };
         let old = self.read(offset, size);
-        cells[offset..][..size]
-            .iter()
-            .zip(value.to_le_bytes())
-            .for_each(|(cell, b)| cell.set(b));
+        cells[offset..][..size].iter().zip(value.to_le_bytes()).for_each(|(cell, b)| cell.set(b));
         old != self.read(offset, size)
     }
 }

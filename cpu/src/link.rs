@@ -60,11 +60,8 @@ impl Image {
         for (file, &text) in texts.iter().enumerate() {
             let module = ptx::Module::parse(text)?;
             let mut symbols = HashMap::new();
-            for (index, function) in module
-                .functions
-                .iter()
-                .enumerate()
-                .filter(|(_, f)| f.body.is_some())
+            for (index, function) in
+                module.functions.iter().enumerate().filter(|(_, f)| f.body.is_some())
             {
                 let address = address::of(class::FUNCTION, image.functions.len());
                 symbols.insert(function.name.clone(), Symbol::Address(address));
@@ -91,37 +88,19 @@ impl Image {
                 let (name, address) = (variable.name.clone(), address::of(class, variables.len()));
                 symbols.insert(name.clone(), Symbol::Address(address));
                 initialized.push((file, index));
-                variables.push(Variable {
-                    name,
-                    address,
-                    bytes: vec![0; variable.size],
-                });
+                variables.push(Variable { name, address, bytes: vec![0; variable.size] });
             }
             for (name, symbol) in &symbols {
-                image
-                    .exports
-                    .entry(name.clone())
-                    .or_insert_with(|| symbol.clone());
+                image.exports.entry(name.clone()).or_insert_with(|| symbol.clone());
             }
-            let sources = module
-                .files
-                .iter()
-                .map(|(&number, name)| (number, name[..].into()))
-                .collect();
+            let sources =
+                module.files.iter().map(|(&number, name)| (number, name[..].into())).collect();
             let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
-            image.files.push(File {
-                text: text.into(),
-                module,
-                sources,
-                line_ends,
-                symbols,
-            });
+            image.files.push(File { text: text.into(), module, sources, line_ends, symbols });
         }
         if variables.len().max(image.functions.len()) > address::OBJECTS {
-            let message = format!(
-                "the module has more than {} variables or functions",
-                address::OBJECTS
-            );
+            let message =
+                format!("the module has more than {} variables or functions", address::OBJECTS);
             return Err(ErrorKind::Limit.because(message));
         }
 
@@ -141,9 +120,7 @@ impl Image {
             ) {
                 let message = format!("in the value of `{}`: {}", variable.name, error.message);
                 let broken = Symbol::Broken(ErrorKind::InvalidPtx.because(message));
-                image.files[file]
-                    .symbols
-                    .insert(variable.name.clone(), broken.clone());
+                image.files[file].symbols.insert(variable.name.clone(), broken.clone());
                 let export = image.exports.get_mut(&variable.name);
                 if let Some(export) =
                     export.filter(|e| matches!(e, Symbol::Address(a) if *a == variable.address))
@@ -157,10 +134,7 @@ impl Image {
 
     /// What `name` means in a file.
     pub fn symbol(&self, file: usize, name: &str) -> Option<&Symbol> {
-        self.files[file]
-            .symbols
-            .get(name)
-            .or_else(|| self.exports.get(name))
+        self.files[file].symbols.get(name).or_else(|| self.exports.get(name))
     }
 
     /// Reads a value with these `dimensions` into `bytes`. What it leaves out stays zero.
@@ -175,10 +149,7 @@ impl Image {
         let Some((length, inner)) = dimensions.split_first() else {
             let t = Type::parse(&variable.element.to_string()[1..]).unwrap_or(Type::U64);
             let value = self.element(file, lexer, t)?.to_le_bytes();
-            bytes
-                .iter_mut()
-                .zip(value)
-                .for_each(|(byte, value)| *byte = value);
+            bytes.iter_mut().zip(value).for_each(|(byte, value)| *byte = value);
             return Ok(());
         };
         lexer.expect("{")?;
@@ -195,10 +166,7 @@ impl Image {
     /// A number, an address, or one byte of an address, written as in `0xFF00(generic(x) + 4)`.
     fn element(&self, file: usize, lexer: &mut Lexer<'_>, t: Type) -> Result<u64, ptx::Error> {
         let term = |lexer: &mut Lexer<'_>| {
-            if lexer
-                .peek()
-                .is_none_or(|token| token.kind != ptx::lex::Kind::Word)
-            {
+            if lexer.peek().is_none_or(|token| token.kind != ptx::lex::Kind::Word) {
                 return constant::read(lexer, t);
             }
             let generic = lexer.eat("generic") && lexer.eat("(");

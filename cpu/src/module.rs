@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use crate::address::{self, class};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::launch::{Buffer, Launch, Memory};
 use crate::link::{Image, Variable};
 use crate::program::Program;
@@ -25,12 +25,7 @@ impl Module {
     /// Bodies are not read yet, so a kernel that cannot run here does not stop the others.
     pub fn new(files: &[&str]) -> Result<Self> {
         let (image, variables) = Image::link(files)?;
-        Ok(Self {
-            image,
-            variables,
-            programs: HashMap::new(),
-            output: String::new(),
-        })
+        Ok(Self { image, variables, programs: HashMap::new(), output: String::new() })
     }
 
     /// Runs a kernel to its end, or to its first fault. What it wrote before a fault stays written.
@@ -43,20 +38,14 @@ impl Module {
             address: address::of(class::PARAM, index),
             memory: Memory::ReadOnly(bytes),
         });
-        let variables = self.variables.iter_mut().map(
-            |Variable {
-                 name,
-                 address,
-                 bytes,
-             }| Buffer {
-                name,
-                address: *address,
-                memory: match address::split(*address) {
-                    (class::CONST, _) => Memory::ReadOnly(bytes),
-                    _ => Memory::Writable(Cell::from_mut(&mut bytes[..]).as_slice_of_cells()),
-                },
+        let variables = self.variables.iter_mut().map(|Variable { name, address, bytes }| Buffer {
+            name,
+            address: *address,
+            memory: match address::split(*address) {
+                (class::CONST, _) => Memory::ReadOnly(bytes),
+                _ => Memory::Writable(Cell::from_mut(&mut bytes[..]).as_slice_of_cells()),
             },
-        );
+        });
         let mut grid = Grid {
             program,
             buffers: launch.buffers,
@@ -65,9 +54,8 @@ impl Module {
             output: &mut self.output,
             clock: 0,
         };
-        check(program, launch)
-            .and_then(|()| grid.run(launch))
-            .map_err(in_kernel(symbol))
+        check(program, launch)?;
+        grid.run(launch)
     }
 
     /// The bytes of static shared memory that a kernel uses; an error if it cannot run here.
@@ -78,10 +66,7 @@ impl Module {
 
     /// The memory of a `__device__` or `__constant__` variable.
     pub fn variable(&mut self, symbol: &str) -> Option<&mut [u8]> {
-        let variable = self
-            .variables
-            .iter_mut()
-            .find(|variable| variable.name == symbol)?;
+        let variable = self.variables.iter_mut().find(|variable| variable.name == symbol)?;
         Some(&mut variable.bytes)
     }
 
@@ -92,7 +77,7 @@ impl Module {
 
     fn decode(&mut self, symbol: &str) -> Result<()> {
         if !self.programs.contains_key(symbol) {
-            let program = decode::kernel(&self.image, symbol).map_err(in_kernel(symbol))?;
+            let program = decode::kernel(&self.image, symbol)?;
             self.programs.insert(symbol.into(), program);
         }
         Ok(())
@@ -101,16 +86,7 @@ impl Module {
 
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Module")
-            .field("decoded", &self.programs.keys())
-            .finish_non_exhaustive()
-    }
-}
-
-fn in_kernel(symbol: &str) -> impl FnOnce(Error) -> Error {
-    |mut error| {
-        error.0.kernel = Some(symbol.into());
-        error
+        f.debug_struct("Module").field("decoded", &self.programs.keys()).finish_non_exhaustive()
     }
 }
 
@@ -124,10 +100,7 @@ fn check(program: &Program, launch: &Launch<'_>) -> Result<()> {
             || buffer.address.wrapping_sub(address::buffer_address(*index)) >= 256
     };
     let problem = if !(1..=limits::BLOCK_THREADS.into()).contains(&threads) {
-        format!(
-            "a block has {threads} threads, and must have 1 to {}",
-            limits::BLOCK_THREADS
-        )
+        format!("a block has {threads} threads, and must have 1 to {}", limits::BLOCK_THREADS)
     } else if shared > limits::BLOCK_SHARED as u64 {
         format!(
             "a block needs {shared} bytes of shared memory; the limit is {}",

@@ -5,13 +5,15 @@ use std::ops::Range;
 
 use crate::error::Place;
 use crate::lanes::Reg;
-use crate::ops::{Formula, OPERANDS, Type, atomic::Update, collective::Collective};
+use crate::ops::{Step, Type, atomic::Update, collective::Collective};
 
 /// A kernel and every function that it can call.
 #[derive(Default)]
 pub struct Program {
     pub code: Vec<Instruction>,
     pub entry: Function,
+    /// Steps of the entry whose results depend on the launch and the thread, but not the block.
+    pub prologue: Vec<Step>,
     /// By address.
     pub functions: BTreeMap<u64, Function>,
     /// The name and size of each of the kernel's parameters.
@@ -45,6 +47,12 @@ pub struct Function {
 #[derive(Clone, Copy)]
 pub enum Input {
     Constant(u64),
+    /// A part of one of the kernel's parameters.
+    Param {
+        index: usize,
+        offset: usize,
+        t: Type,
+    },
     /// The address of this offset in the frame's local memory.
     Local(usize),
     /// A special register that is the same for a whole block.
@@ -88,11 +96,8 @@ pub struct Instruction {
 }
 
 pub enum Op {
-    Compute {
-        formula: Formula,
-        to: Reg,
-        from: [Reg; OPERANDS],
-    },
+    Nothing,
+    Compute(Step),
     ActiveMask(Reg),
     Clock(Reg),
     Load {
@@ -149,9 +154,11 @@ pub struct Barrier {
     pub reduction: Option<Reduction>,
 }
 
+/// The result of `bar.red`, from how many threads' predicates held and how many threads there were.
+pub type Tally = fn(u32, u32) -> u32;
+
 pub struct Reduction {
-    /// The result, from how many threads' predicates held and how many threads there were.
-    pub result: fn(u32, u32) -> u32,
+    pub result: Tally,
     pub to: Reg,
     pub from: Reg,
 }
@@ -165,8 +172,6 @@ pub struct Access {
     pub size: usize,
     /// Whether it is volatile, relaxed or stronger. Two such accesses never race.
     pub strong: bool,
-    /// Whether every lane is known to use one address, outside shared and local memory.
-    pub uniform: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]

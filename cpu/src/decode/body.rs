@@ -6,7 +6,7 @@ use std::ops::Range;
 use triple_chevron_ptx::lex::{Kind, Lexer};
 use triple_chevron_ptx::{self as ptx, Space, Variable};
 
-use super::Decoder;
+use super::{Decoder, hoist::hoist};
 use crate::address::{self, class};
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::lanes::Reg;
@@ -24,6 +24,8 @@ pub struct Body<'d, 'a> {
     /// The rows that hold constants and special registers, each made once.
     pub constants: HashMap<u64, Reg>,
     pub specials: HashMap<&'a str, Reg>,
+    /// How many instructions name each register as their result.
+    pub writers: HashMap<Reg, u32>,
     /// Of the statement being decoded.
     pub guard: Option<Reg>,
     place: Place,
@@ -70,32 +72,26 @@ impl<'d, 'a> Body<'d, 'a> {
         Self {
             decoder,
             file,
-            place: Place {
-                line: text.line(body.start),
-                source: None,
-            },
+            place: Place { line: text.line(body.start), source: None },
             lexer: Lexer::over(&text.text, body),
-            function: Function {
-                start,
-                rows: scratch::COUNT,
-                align: 1,
-                ..Function::default()
-            },
+            function: Function { start, rows: scratch::COUNT, align: 1, ..Function::default() },
             scopes: vec![Scope::default()],
             constants: HashMap::new(),
             specials: HashMap::new(),
+            writers: HashMap::new(),
             guard: None,
         }
     }
 
-    pub fn kernel(mut self, entry: &ptx::Entry) -> Result<Function> {
+    pub fn kernel(mut self, entry: &ptx::Entry) -> Result<()> {
         for (index, param) in entry.params.iter().enumerate() {
-            self.bind(
-                &param.name,
-                Binding::Constant(address::of(class::PARAM, index)),
-            );
+            self.bind(&param.name, Binding::Constant(address::of(class::PARAM, index)));
         }
-        self.finish()
+        self.finish()?;
+        self.decoder.program.entry = self.function;
+        let written_once = |row| row >= scratch::COUNT && self.writers.get(&row) == Some(&1);
+        hoist(&mut self.decoder.program, written_once);
+        Ok(())
     }
 
     pub fn function(mut self, function: &ptx::Function) -> Result<Function> {
@@ -112,15 +108,14 @@ impl<'d, 'a> Body<'d, 'a> {
         };
         (self.function.params, self.function.results) =
             (slots(&function.params), slots(&function.returns));
-        self.finish()
+        self.finish().map(|()| self.function)
     }
 
-    fn finish(mut self) -> Result<Function> {
+    fn finish(&mut self) -> Result<()> {
         self.statements().map_err(|error| error.at(&self.place))?;
         self.guard = None;
         self.emit(Op::Control(Control::Return));
-        self.close_scope()?;
-        Ok(self.function)
+        self.close_scope()
     }
 
     fn text(&self) -> &'a File {
@@ -239,17 +234,10 @@ impl<'d, 'a> Body<'d, 'a> {
 
     /// `.loc file line column`, perhaps followed by where that was inlined.
     fn source_line(&mut self) -> Result<()> {
-        let (file, line, _column): (u32, u32, u32) = (
-            self.lexer.integer()?,
-            self.lexer.integer()?,
-            self.lexer.integer()?,
-        );
+        let (file, line, _column): (u32, u32, u32) =
+            (self.lexer.integer()?, self.lexer.integer()?, self.lexer.integer()?);
         if line > 0 {
-            self.place.source = self
-                .text()
-                .sources
-                .get(&file)
-                .map(|name| (name.clone(), line));
+            self.place.source = self.text().sources.get(&file).map(|name| (name.clone(), line));
         }
         while self.lexer.eat(",") {
             if self.lexer.word()? == "function_name" {
@@ -303,11 +291,7 @@ impl<'d, 'a> Body<'d, 'a> {
 
     fn new_local(&mut self, size: usize, align: usize) -> Binding {
         // The cap is past the limit, so it changes no frame that is accepted.
-        let start = self
-            .function
-            .local
-            .min(2 * limits::STACK)
-            .next_multiple_of(align);
+        let start = self.function.local.min(2 * limits::STACK).next_multiple_of(align);
         self.function.local = start + size;
         self.function.align = self.function.align.max(align);
         Binding::Local(self.new_input(Input::Local(start)), start..start + size)

@@ -36,11 +36,7 @@ pub fn read(lexer: &mut Lexer<'_>, t: Type) -> Result<u64, Error> {
         (Some(Literal::F64(bits)), _) => bits ^ sign << 63,
         _ => {
             let value = integer(lexer, 0, 0)?;
-            return Ok(if t.bits == 1 {
-                (value != 0).into()
-            } else {
-                value as u64
-            });
+            return Ok(if t.bits == 1 { (value != 0).into() } else { value as u64 });
         }
     };
     *lexer = ahead;
@@ -58,10 +54,9 @@ pub fn offset(lexer: &mut Lexer<'_>) -> Result<u64, Error> {
 /// An expression whose operators bind more tightly than `precedence`.
 fn integer(lexer: &mut Lexer<'_>, precedence: u8, depth: usize) -> Result<i64, Error> {
     if depth > limits::NESTING {
-        return Err(lexer.error(format!(
-            "an expression is nested more than {} deep",
-            limits::NESTING
-        )));
+        return Err(
+            lexer.error(format!("an expression is nested more than {} deep", limits::NESTING))
+        );
     }
     let prefix = lexer.next_if(|token| matches!(token.text, "(" | "+" | "-" | "~" | "WARP_SZ"));
     let mut value = match prefix.map(|token| token.text) {
@@ -75,9 +70,8 @@ fn integer(lexer: &mut Lexer<'_>, precedence: u8, depth: usize) -> Result<i64, E
         Some(_) => integer(lexer, u8::MAX, depth + 1)?,
     };
     while let Some(next) = lexer.peek()
-        && let Some((tokens, level, apply)) = OPERATORS
-            .iter()
-            .find(|op| op.0[0] == next.text && op.1 > precedence)
+        && let Some((tokens, level, apply)) =
+            OPERATORS.iter().find(|op| op.0[0] == next.text && op.1 > precedence)
     {
         tokens.iter().try_for_each(|token| lexer.expect(token))?;
         let result = apply(value, integer(lexer, *level, depth + 1)?);

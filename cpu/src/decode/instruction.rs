@@ -5,13 +5,11 @@ use crate::address::{self, class};
 use crate::error::{ErrorKind, Result};
 use crate::lanes::Reg;
 use crate::ops::{self, Formula, Mnemonic, Type, atomic, collective::Collective, op};
-use crate::program::{Access, Barrier, Call, Control, Meeting, Op, Reduction, Space};
+use crate::program::{Access, Barrier, Call, Control, Input, Meeting, Op, Reduction, Space, Tally};
 
 /// Memory is sequentially consistent here and has no caches, so these change nothing.
 const SCOPES: [&str; 4] = ["cta", "cluster", "gpu", "sys"];
-const CACHING: [&str; 11] = [
-    "ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "L1", "L2", "weak",
-];
+const CACHING: [&str; 11] = ["ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "L1", "L2", "weak"];
 
 /// How an instruction's operands are read, and what they go into.
 enum Form {
@@ -32,7 +30,7 @@ enum Form {
     },
     Barrier {
         waits: bool,
-        reduction: Option<fn(u32, u32) -> u32>,
+        reduction: Option<Tally>,
     },
     Branch,
     Switch,
@@ -57,21 +55,14 @@ impl Memory {
         m.take("mmio");
         let semantics = m.one_of(&["volatile", "relaxed", "acquire", "release", "acq_rel"]);
         let count = m.choose(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1);
-        (t.bits >= 8).then_some(Self {
-            space: space(m),
-            semantics,
-            count,
-        })
+        (t.bits >= 8).then_some(Self { space: space(m), semantics, count })
     }
 }
 
 fn space(m: &mut Mnemonic) -> Option<&'static str> {
     let spaces = ["global", "shared", "local", "const", "param"];
-    let qualified = [
-        ("shared::cta", "shared"),
-        ("param::entry", "param"),
-        ("param::func", "param"),
-    ];
+    let qualified =
+        [("shared::cta", "shared"), ("param::entry", "param"), ("param::func", "param")];
     m.one_of(&spaces).or_else(|| m.choose(&qualified))
 }
 
@@ -105,36 +96,25 @@ fn form(m: &mut Mnemonic) -> Option<Form> {
             Form::Compute(op!(|a| classes.contains(&address::split(a).0).into()))
         }
         ("setp", &[t]) => Form::Compare(ops::setp(m, t)?),
-        ("addc" | "subc" | "madc", &[t]) => Form::Carry {
-            sets: m.take("cc"),
-            formulas: ops::with_carry(m, t)?,
-        },
-        (_, &[t]) if m.take("cc") => Form::Carry {
-            sets: true,
-            formulas: ops::with_carry(m, t)?,
-        },
+        ("addc" | "subc" | "madc", &[t]) => {
+            Form::Carry { sets: m.take("cc"), formulas: ops::with_carry(m, t)? }
+        }
+        (_, &[t]) if m.take("cc") => Form::Carry { sets: true, formulas: ops::with_carry(m, t)? },
         ("bar" | "barrier", _) if !m.modifiers.contains(&"warp") => {
             m.ignore(&["cta", "aligned"]);
-            let reductions: [(_, fn(u32, u32) -> u32); 3] = [
+            let reductions: [(_, Tally); 3] = [
                 ("popc", |ayes, _| ayes),
                 ("and", |ayes, threads| (ayes == threads).into()),
                 ("or", |ayes, _| (ayes > 0).into()),
             ];
             match m.one_of(&["sync", "arrive", "red"])? {
-                "red" => Form::Barrier {
-                    waits: true,
-                    reduction: Some(m.choose(&reductions)?),
-                },
-                kind => Form::Barrier {
-                    waits: kind == "sync",
-                    reduction: None,
-                },
+                "red" => Form::Barrier { waits: true, reduction: Some(m.choose(&reductions)?) },
+                kind => Form::Barrier { waits: kind == "sync", reduction: None },
             }
         }
-        ("bar" | "shfl" | "vote" | "match" | "redux", _) => Form::Meet {
-            has_members: m.take("sync"),
-            collective: Collective::new(m)?,
-        },
+        ("bar" | "shfl" | "vote" | "match" | "redux", _) => {
+            Form::Meet { has_members: m.take("sync"), collective: Collective::new(m)? }
+        }
         ("activemask", [_]) => Form::Into(Op::ActiveMask),
         ("bra", []) => Form::Branch,
         ("brx", []) if m.take("idx") => Form::Switch,
@@ -166,11 +146,8 @@ impl<'a> Body<'_, 'a> {
         self.guard = None;
         if self.lexer.eat("@") {
             let negated = self.lexer.eat("!");
-            let predicate = self
-                .lexer
-                .word()
-                .map_err(Into::into)
-                .and_then(|name| self.lookup(name))?;
+            let predicate =
+                self.lexer.word().map_err(Into::into).and_then(|name| self.lookup(name))?;
             let predicate = self.row(predicate);
             if negated {
                 self.compute(op!(|p| !p), scratch::GUARD, &[predicate]);
@@ -179,9 +156,8 @@ impl<'a> Body<'_, 'a> {
         }
         let text = self.dotted()?;
         let mut m = Mnemonic::new(text);
-        let form = form(&mut m)
-            .filter(|_| m.modifiers.is_empty())
-            .ok_or_else(|| unsupported(text))?;
+        let form =
+            form(&mut m).filter(|_| m.modifiers.is_empty()).ok_or_else(|| unsupported(text))?;
         self.operands(form, m.name, m.types.last().copied().unwrap_or(Type::U64))?;
         Ok(self.lexer.expect(";")?)
     }
@@ -197,10 +173,8 @@ impl<'a> Body<'_, 'a> {
                 self.compute_all(formulas.into_iter().zip(to).collect(), &from);
             }
             Form::Carry { formulas, sets } => {
-                let (to, mut from) = (
-                    self.destination()?,
-                    self.sources(formulas[0].operands - 1, t)?,
-                );
+                let (to, mut from) =
+                    (self.destination()?, self.sources(formulas[0].operands - 1, t)?);
                 from.push(if name.ends_with('c') {
                     scratch::CARRY
                 } else {
@@ -213,11 +187,18 @@ impl<'a> Body<'_, 'a> {
             Form::Load(memory) => {
                 let to = self.vector(Self::destination)?;
                 self.lexer.expect(",")?;
-                let access = self.access(&memory, t)?;
-                self.end_access(&memory, to.len(), Op::Load { access, to })?;
+                let address = self.address()?;
+                if let (Some(input), &[to], 1) = (self.param(&address, t), &to[..], memory.count) {
+                    let param = self.new_input(input);
+                    self.compute(op!(|a| a), to, &[param]);
+                } else {
+                    let access = self.access(&memory, address, t);
+                    self.end_access(&memory, to.len(), Op::Load { access, to })?;
+                }
             }
             Form::Store(memory) => {
-                let access = self.access(&memory, t)?;
+                let address = self.address()?;
+                let access = self.access(&memory, address, t);
                 self.lexer.expect(",")?;
                 let from = self.vector(|body| body.source(t))?;
                 self.end_access(&memory, from.len(), Op::Store { access, from })?;
@@ -225,36 +206,15 @@ impl<'a> Body<'_, 'a> {
             Form::Atomic(memory, update) => {
                 let to = (name == "atom").then(|| self.destination()).transpose()?;
                 self.lexer.eat(",");
-                let access = Access {
-                    strong: true,
-                    ..self.access(&memory, t)?
-                };
+                let address = self.address()?;
+                let access = Access { strong: true, ..self.access(&memory, address, t) };
                 let b = self.sources(1, t)?[0];
-                let c = if self.lexer.eat(",") {
-                    self.source(t)?
-                } else {
-                    b
-                };
-                self.end_access(
-                    &memory,
-                    1,
-                    Op::Atomic {
-                        access,
-                        update,
-                        to,
-                        from: [b, c],
-                    },
-                )?;
+                let c = if self.lexer.eat(",") { self.source(t)? } else { b };
+                self.end_access(&memory, 1, Op::Atomic { access, update, to, from: [b, c] })?;
             }
-            Form::Meet {
-                collective,
-                has_members,
-            } => {
-                let to = if collective == Collective::Sync {
-                    Vec::new()
-                } else {
-                    self.destinations()?
-                };
+            Form::Meet { collective, has_members } => {
+                let to =
+                    if collective == Collective::Sync { Vec::new() } else { self.destinations()? };
                 let from = self.sources(collective.operands(), t)?;
                 let members = if has_members {
                     self.lexer.eat(",");
@@ -263,30 +223,19 @@ impl<'a> Body<'_, 'a> {
                     self.emit(Op::ActiveMask(scratch::MEMBERS));
                     scratch::MEMBERS
                 };
-                self.emit(Op::Control(Control::Meet(Meeting {
-                    collective,
-                    members,
-                    from,
-                    to,
-                })));
+                self.emit(Op::Control(Control::Meet(Meeting { collective, members, from, to })));
             }
             Form::Barrier { waits, reduction } => {
                 let to = reduction.map(|_| self.destination()).transpose()?;
                 self.lexer.eat(",");
                 let mut from = self.list(|body| body.source(Type::U32))?;
-                let predicate = (to.is_some() && from.len() > 1)
-                    .then(|| from.pop())
-                    .flatten();
+                let predicate = (to.is_some() && from.len() > 1).then(|| from.pop()).flatten();
                 let reduction = reduction
                     .zip(to)
                     .zip(predicate)
                     .map(|((result, to), from)| Reduction { result, to, from });
-                let barrier = Barrier {
-                    id: from[0],
-                    threads: from.get(1).copied(),
-                    waits,
-                    reduction,
-                };
+                let barrier =
+                    Barrier { id: from[0], threads: from.get(1).copied(), waits, reduction };
                 self.emit(Op::Control(Control::Barrier(barrier)));
             }
             Form::Branch => {
@@ -314,10 +263,7 @@ impl<'a> Body<'_, 'a> {
             let guard = self.guard.take();
             guard.inspect(|&guard| self.compute(op!(|p| p), scratch::GUARD, &[guard]));
             self.guard = guard.map(|_| scratch::GUARD);
-            for row in from
-                .iter_mut()
-                .filter(|row| results.iter().any(|(_, to)| to == *row))
-            {
+            for row in from.iter_mut().filter(|row| results.iter().any(|(_, to)| to == *row)) {
                 let copy = self.new_row();
                 self.compute(op!(|a| a), copy, &[std::mem::replace(row, copy)]);
             }
@@ -336,22 +282,32 @@ impl<'a> Body<'_, 'a> {
         let put = move |part: u64, index: u32| (part & !(u64::MAX << bits)) << (index * bits);
         let results = match (&to[..], from.len()) {
             (&[to], 2) => vec![(op!(|a, b| put(a, 0) | put(b, 1)), to)],
-            (&[to], 4) => vec![(
-                op!(|a, b, c, d| put(a, 0) | put(b, 1) | put(c, 2) | put(d, 3)),
-                to,
-            )],
-            ([_] | [_, _] | [_, _, _, _], 1) => (0..)
-                .zip(to)
-                .map(|(index, to)| (op!(|a| a >> (index * bits)), to))
-                .collect(),
+            (&[to], 4) => {
+                vec![(op!(|a, b, c, d| put(a, 0) | put(b, 1) | put(c, 2) | put(d, 3)), to)]
+            }
+            ([_] | [_, _] | [_, _, _, _], 1) => {
+                (0..).zip(to).map(|(index, to)| (op!(|a| a >> (index * bits)), to)).collect()
+            }
             _ => return Err(unsupported("mov between these vectors")),
         };
         self.compute_all(results, &from);
         Ok(())
     }
 
-    fn access(&mut self, memory: &Memory, element: Type) -> Result<Access> {
-        let (base, offset) = self.address()?;
+    /// The part of a kernel's parameter that is at an address, if it is plain that it is there.
+    fn param(&self, (base, offset): &(Binding, u64), t: Type) -> Option<Input> {
+        let &Binding::Constant(base) = base else { return None };
+        let ((_, index), offset) = (address::split(base), usize::try_from(*offset).ok()?);
+        let (_, size) = self.decoder.program.params.get(index)?;
+        let fits = offset.is_multiple_of(t.bytes()) && offset <= size.checked_sub(t.bytes())?;
+        (fits && base == address::of(class::PARAM, index)).then_some(Input::Param {
+            index,
+            offset,
+            t,
+        })
+    }
+
+    fn access(&mut self, memory: &Memory, (base, offset): (Binding, u64), element: Type) -> Access {
         let space = match (memory.space, &base) {
             (Some("shared"), _) | (_, Binding::Shared(_)) => Space::Shared,
             (Some("local"), _) => Space::Local,
@@ -363,27 +319,12 @@ impl<'a> Body<'_, 'a> {
             self.decoder.program.granule = self.decoder.program.granule.min(size);
         }
         let strong = memory.semantics.is_some();
-        let uniform = matches!(base, Binding::Constant(_))
-            && memory.space.is_some()
-            && matches!(space, Space::Generic | Space::Global)
-            && !strong;
-        Ok(Access {
-            space,
-            base: self.row(base),
-            offset,
-            element,
-            size,
-            strong,
-            uniform,
-        })
+        Access { space, base: self.row(base), offset, element, size, strong }
     }
 
     fn end_access(&mut self, memory: &Memory, elements: usize, op: Op) -> Result<()> {
         if elements != memory.count {
-            let message = format!(
-                "expected a vector of {}, found one of {elements}",
-                memory.count
-            );
+            let message = format!("expected a vector of {}, found one of {elements}", memory.count);
             return Err(ErrorKind::InvalidPtx.because(message));
         }
         // All that can follow is a cache policy.
@@ -406,16 +347,10 @@ impl<'a> Body<'_, 'a> {
         let index = self.source(Type::U32)?;
         self.lexer.expect(",")?;
         let name = self.lexer.word()?;
-        let targets = self
-            .scopes
-            .iter()
-            .rev()
-            .find_map(|scope| scope.branch_targets.get(name))
-            .cloned();
-        let targets = targets.ok_or_else(|| {
-            self.lexer
-                .error(format!("there is no list of targets `{name}`"))
-        })?;
+        let targets =
+            self.scopes.iter().rev().find_map(|scope| scope.branch_targets.get(name)).cloned();
+        let targets = targets
+            .ok_or_else(|| self.lexer.error(format!("there is no list of targets `{name}`")))?;
         let guard = self.guard.unwrap_or_else(|| self.constant(1));
         for (case, label) in (0..).zip(targets) {
             self.guard = None;
@@ -433,11 +368,7 @@ impl<'a> Body<'_, 'a> {
     }
 
     fn call(&mut self) -> Result<()> {
-        let results = if self.lexer.eat("(") {
-            self.slots(true)?
-        } else {
-            Vec::new()
-        };
+        let results = if self.lexer.eat("(") { self.slots(true)? } else { Vec::new() };
         self.lexer.eat(",");
         let name = self.lexer.word()?;
         let params = if self.lexer.eat(",") && self.lexer.eat("(") {
@@ -462,11 +393,7 @@ impl<'a> Body<'_, 'a> {
                 (|call| Op::Control(Control::Call(call)), self.row(callee))
             }
         };
-        self.emit(op(Call {
-            callee,
-            params,
-            results,
-        }));
+        self.emit(op(Call { callee, params, results }));
         Ok(())
     }
 }

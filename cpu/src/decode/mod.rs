@@ -2,6 +2,7 @@
 
 mod body;
 pub mod constant;
+mod hoist;
 mod instruction;
 mod operand;
 mod special;
@@ -39,40 +40,18 @@ pub fn kernel(image: &Image, symbol: &str) -> Result<Program> {
     let Some((file, entry)) = entries.find(|(_, entry)| entry.name == symbol) else {
         return Err(ErrorKind::InvalidLaunch.because("the module has no such entry"));
     };
-    let params = entry
-        .params
-        .iter()
-        .map(|param| (param.name.clone(), param.size))
-        .collect();
+    let params = entry.params.iter().map(|param| (param.name.clone(), param.size)).collect();
     let (reached, queue, indirect, shared) = Default::default();
-    let program = Program {
-        params,
-        granule: 16,
-        ..Program::default()
-    };
-    let mut decoder = Decoder {
-        image,
-        program,
-        reached,
-        queue,
-        indirect,
-        shared,
-    };
+    let program = Program { params, granule: 16, ..Program::default() };
+    let mut decoder = Decoder { image, program, reached, queue, indirect, shared };
 
-    decoder.program.entry = Body::new(&mut decoder, file, entry.body.clone()).kernel(entry)?;
+    Body::new(&mut decoder, file, entry.body.clone()).kernel(entry)?;
     while let Some(index) = decoder.queue.pop() {
         let (file, at) = image.functions[index];
         let function = &image.files[file].module.functions[at];
-        let body = Body::new(
-            &mut decoder,
-            file,
-            function.body.clone().unwrap_or_default(),
-        );
+        let body = Body::new(&mut decoder, file, function.body.clone().unwrap_or_default());
         let decoded = body.function(function)?;
-        decoder
-            .program
-            .functions
-            .insert(address::of(class::FUNCTION, index), decoded);
+        decoder.program.functions.insert(address::of(class::FUNCTION, index), decoded);
     }
     Ok(decoder.program)
 }
@@ -100,9 +79,7 @@ impl Decoder<'_> {
         let program = &mut self.program;
         let start = program.static_shared.next_multiple_of(variable.align);
         let bytes = (variable.size > 0).then_some(start..start + variable.size);
-        program.static_shared = bytes
-            .as_ref()
-            .map_or(program.static_shared, |bytes| bytes.end);
+        program.static_shared = bytes.as_ref().map_or(program.static_shared, |bytes| bytes.end);
         if program.static_shared > limits::STATIC_SHARED
             || program.shared.len() == address::SHARED_OBJECTS
         {
@@ -113,17 +90,8 @@ impl Decoder<'_> {
             )));
         }
         // Dynamic arrays are all one object, so that a pointer from one can be compared with another's.
-        let dynamic = || {
-            program
-                .shared
-                .iter()
-                .position(|other| other.bytes.is_none())
-        };
-        let index = bytes
-            .is_none()
-            .then(dynamic)
-            .flatten()
-            .unwrap_or(program.shared.len());
+        let dynamic = || program.shared.iter().position(|other| other.bytes.is_none());
+        let index = bytes.is_none().then(dynamic).flatten().unwrap_or(program.shared.len());
         let address = address::of_shared(index, bytes.as_ref().map_or(0, |bytes| bytes.start));
         if index == program.shared.len() {
             let name = source_name(&variable.name).unwrap_or(&variable.name).into();
@@ -135,12 +103,9 @@ impl Decoder<'_> {
 
 /// The `tile` of `_ZZ6matmulE4tile`, which is how C++ names a variable inside a function.
 fn source_name(symbol: &str) -> Option<&str> {
-    symbol
-        .strip_prefix("_ZZ")?
-        .rmatch_indices('E')
-        .find_map(|(at, _)| {
-            let tail = &symbol["_ZZE".len() + at..];
-            let name = tail.trim_start_matches(|c: char| c.is_ascii_digit());
-            name.get(..tail[..tail.len() - name.len()].parse().ok()?)
-        })
+    symbol.strip_prefix("_ZZ")?.rmatch_indices('E').find_map(|(at, _)| {
+        let tail = &symbol["_ZZE".len() + at..];
+        let name = tail.trim_start_matches(|c: char| c.is_ascii_digit());
+        name.get(..tail[..tail.len() - name.len()].parse().ok()?)
+    })
 }

@@ -7,7 +7,7 @@ use super::{constant, special};
 use crate::error::{ErrorKind, Result};
 use crate::lanes::Reg;
 use crate::link::Symbol;
-use crate::ops::{Formula, OPERANDS, Type, op};
+use crate::ops::{Formula, Type, op};
 use crate::program::{Input, Op, Slot};
 
 impl<'a> Body<'_, 'a> {
@@ -15,11 +15,7 @@ impl<'a> Body<'_, 'a> {
     pub fn dotted(&mut self) -> Result<&'a str> {
         let length = self.lexer.word()?.len();
         let start = self.lexer.offset() - length;
-        while self
-            .lexer
-            .next_if(|token| token.kind == Kind::Directive)
-            .is_some()
-        {}
+        while self.lexer.next_if(|token| token.kind == Kind::Directive).is_some() {}
         Ok(&self.decoder.image.files[self.file].text[start..self.lexer.offset()])
     }
 
@@ -31,16 +27,10 @@ impl<'a> Body<'_, 'a> {
             if let Some(binding) = scope.names.get(name) {
                 return Ok(binding.clone());
             }
-            if scope
-                .families
-                .get(family)
-                .zip(number)
-                .is_some_and(|(&count, number)| number < count)
+            if scope.families.get(family).zip(number).is_some_and(|(&count, number)| number < count)
             {
                 let binding = Binding::Register(self.new_row());
-                self.scopes[depth]
-                    .names
-                    .insert(name.into(), binding.clone());
+                self.scopes[depth].names.insert(name.into(), binding.clone());
                 return Ok(binding);
             }
         }
@@ -80,15 +70,13 @@ impl<'a> Body<'_, 'a> {
     }
 
     fn at_name(&self) -> bool {
-        self.lexer
-            .peek()
-            .is_some_and(|token| token.kind == Kind::Word && token.text != "WARP_SZ")
+        self.lexer.peek().is_some_and(|token| token.kind == Kind::Word && token.text != "WARP_SZ")
     }
 
     /// An operand that is read. A float constant is converted to `t`.
     pub fn source(&mut self, t: Type) -> Result<Reg> {
         if self.lexer.eat("!") {
-            let predicate = self.destination()?;
+            let predicate = self.register()?;
             self.compute(op!(|p| !p), scratch::OPERAND, &[predicate]);
             return Ok(scratch::OPERAND);
         }
@@ -108,16 +96,14 @@ impl<'a> Body<'_, 'a> {
             }
             return Ok(self.specials[name]);
         }
-        Ok(
-            match (self.lookup(name)?, constant::offset(&mut self.lexer)?) {
-                (binding, 0) => self.row(binding),
-                (binding, offset) => {
-                    let (base, sum) = (self.row(binding), self.new_row());
-                    self.compute(op!(|base| base.wrapping_add(offset)), sum, &[base]);
-                    sum
-                }
-            },
-        )
+        Ok(match (self.lookup(name)?, constant::offset(&mut self.lexer)?) {
+            (binding, 0) => self.row(binding),
+            (binding, offset) => {
+                let (base, sum) = (self.row(binding), self.new_row());
+                self.compute(op!(|base| base.wrapping_add(offset)), sum, &[base]);
+                sum
+            }
+        })
     }
 
     /// `count` sources, each after a comma.
@@ -129,8 +115,15 @@ impl<'a> Body<'_, 'a> {
         (0..count).map(source).collect()
     }
 
-    /// A register, or `_`.
+    /// A register that is written.
     pub fn destination(&mut self) -> Result<Reg> {
+        let row = self.register()?;
+        *self.writers.entry(row).or_default() += 1;
+        Ok(row)
+    }
+
+    /// A register, or `_`.
+    fn register(&mut self) -> Result<Reg> {
         match self.dotted()? {
             "_" => Ok(scratch::SINK),
             name => match self.lookup(name)? {
@@ -184,15 +177,17 @@ impl<'a> Body<'_, 'a> {
             let error = || {
                 ErrorKind::InvalidPtx.because(format_args!("`{name}` cannot be passed in a call"))
             };
-            body.lookup(name)?.slot().ok_or_else(error)
+            let slot = body.lookup(name)?.slot().ok_or_else(error)?;
+            if let (Slot::Row(row), true) = (&slot, are_results) {
+                *body.writers.entry(*row).or_default() += 1;
+            }
+            Ok(slot)
         })?;
         self.lexer.expect(")")?;
         Ok(slots)
     }
 
     pub fn compute(&mut self, formula: Formula, to: Reg, operands: &[Reg]) {
-        let mut from = [0; OPERANDS];
-        from[..operands.len()].copy_from_slice(operands);
-        self.emit(Op::Compute { formula, to, from });
+        self.emit(Op::Compute(formula.bind(to, operands)));
     }
 }

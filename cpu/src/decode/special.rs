@@ -35,13 +35,12 @@ pub fn register(name: &str) -> Option<Input> {
         "%nsmid" => Constant(limits::SMS as u64),
         "%gridid" => Constant(1),
         "%clock_hi" | "%globaltimer_hi" => Constant(0),
+        // Unoptimised cooperative groups read this even when their tiles fit a warp and need none.
+        "%reserved_smem_offset_1" => Constant(0),
         _ => return None,
     })
 }
 
 pub fn is_clock(name: &str) -> bool {
-    matches!(
-        name,
-        "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo"
-    )
+    matches!(name, "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo")
 }

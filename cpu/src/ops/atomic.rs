@@ -7,9 +7,7 @@ use super::{Format, Mnemonic, Type};
 pub type Update = Box<dyn Fn(u64, [u64; 2], bool) -> u64 + Send + Sync>;
 
 pub fn update(m: &mut Mnemonic, t: Type) -> Option<Update> {
-    let names = [
-        "add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas",
-    ];
+    let names = ["add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"];
     let rank = move |a| t.rank(a);
     Some(match (m.one_of(&names)?, t.format()) {
         ("add", Some(format)) => {
@@ -39,18 +37,10 @@ pub fn combine(name: &str) -> Option<fn(Type, u64, u64) -> u64> {
         "or" => |_, a, b| a | b,
         "xor" => |_, a, b| a ^ b,
         "inc" => |t, a, b| {
-            if t.rank(a) >= t.rank(b) {
-                0
-            } else {
-                a.wrapping_add(1)
-            }
+            if t.rank(a) >= t.rank(b) { 0 } else { a.wrapping_add(1) }
         },
         "dec" => |t, a, b| {
-            if a == 0 || t.rank(a) > t.rank(b) {
-                b
-            } else {
-                a - 1
-            }
+            if a == 0 || t.rank(a) > t.rank(b) { b } else { a - 1 }
         },
         "exch" => |_, _, b| b,
         _ => return None,

@@ -25,9 +25,7 @@ pub fn logic(m: &mut Mnemonic, t: Type) -> Option<Formula> {
             let flip = if m.take("shiftamt") { width - 1 } else { 0 };
             op!(|a| {
                 let digits = t.value(a).max(!t.value(a));
-                digits
-                    .checked_ilog2()
-                    .map_or(u64::MAX, |top| (top ^ flip).into())
+                digits.checked_ilog2().map_or(u64::MAX, |top| (top ^ flip).into())
             })
         }
         "fns" => op!(|mask, base, n| nth_set(mask as u32, base as u32, n as i32).into()),
@@ -72,11 +70,7 @@ const PERMUTE_MODES: [(&str, [u64; 4]); 6] = [
 fn permute(bytes: u64, selector: u64) -> u64 {
     let pick = |digit: u64| {
         let byte = bytes.to_le_bytes()[digit as usize % 8];
-        if digit & 8 == 0 {
-            byte
-        } else {
-            (byte as i8 >> 7) as u8
-        }
+        if digit & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 }
     };
     u32::from_le_bytes([0, 4, 8, 12].map(|at| pick(selector >> at))).into()
 }
@@ -84,9 +78,7 @@ fn permute(bytes: u64, selector: u64) -> u64 {
 fn lop3(a: u64, b: u64, c: u64, table: u64) -> u64 {
     let either = |row: u32, bit: u32, x: u64| if row & bit == 0 { !x } else { x };
     let term = |row| either(row, 4, a) & either(row, 2, b) & either(row, 1, c);
-    (0..8)
-        .filter(|row| table >> row & 1 == 1)
-        .fold(0, |sum, row| sum | term(row))
+    (0..8).filter(|row| table >> row & 1 == 1).fold(0, |sum, row| sum | term(row))
 }
 
 /// The position of the `n`th set bit of `mask`, counting up or down from `base`.
@@ -102,18 +94,14 @@ fn nth_set(mask: u32, base: u32, n: i32) -> u32 {
 }
 
 /// How `.clamp` or `.wrap` reads a number of bits.
-fn amount(m: &mut Mnemonic) -> Option<impl Fn(u64) -> u32 + use<>> {
+fn amount(m: &mut Mnemonic) -> Option<impl Fn(u64) -> u32 + Copy + use<>> {
     let kept = m.choose(&[("clamp", u32::MAX), ("wrap", 31)])?;
     Some(move |n| (n as u32 & kept).min(32))
 }
 
 /// A position or length in `bfe` or `bfi`.
 fn field(t: Type, n: u64) -> u32 {
-    if t.bits == 64 {
-        n as u32
-    } else {
-        n as u8 as u32
-    }
+    if t.bits == 64 { n as u32 } else { n as u8 as u32 }
 }
 
 fn join(low: u64, high: u64) -> u64 {

@@ -8,16 +8,19 @@ const LESS: u64 = 1;
 const EQUAL: u64 = 2;
 const GREATER: u64 = 4;
 const UNORDERED: u64 = 8;
+const UNEQUAL: u64 = LESS | GREATER;
+const AT_MOST: u64 = LESS | EQUAL;
+const AT_LEAST: u64 = GREATER | EQUAL;
 
 #[rustfmt::skip]
 const COMPARISONS: [(&str, u64); 18] = [
-    ("eq", EQUAL),           ("equ", EQUAL | UNORDERED),
-    ("ne", LESS | GREATER),  ("neu", LESS | GREATER | UNORDERED),
-    ("lt", LESS),            ("ltu", LESS | UNORDERED),            ("lo", LESS),
-    ("le", LESS | EQUAL),    ("leu", LESS | EQUAL | UNORDERED),    ("ls", LESS | EQUAL),
-    ("gt", GREATER),         ("gtu", GREATER | UNORDERED),         ("hi", GREATER),
-    ("ge", GREATER | EQUAL), ("geu", GREATER | EQUAL | UNORDERED), ("hs", GREATER | EQUAL),
-    ("num", LESS | EQUAL | GREATER), ("nan", UNORDERED),
+    ("eq", EQUAL),      ("equ", UNORDERED | EQUAL),
+    ("ne", UNEQUAL),    ("neu", UNORDERED | UNEQUAL),
+    ("lt", LESS),       ("ltu", UNORDERED | LESS),     ("lo", LESS),
+    ("le", AT_MOST),    ("leu", UNORDERED | AT_MOST),  ("ls", AT_MOST),
+    ("gt", GREATER),    ("gtu", UNORDERED | GREATER),  ("hi", GREATER),
+    ("ge", AT_LEAST),   ("geu", UNORDERED | AT_LEAST), ("hs", AT_LEAST),
+    ("num", !UNORDERED), ("nan", UNORDERED),
 ];
 
 /// Truth tables, indexed by twice the comparison plus the extra predicate.
@@ -71,26 +74,21 @@ impl Test {
 pub fn setp(m: &mut Mnemonic, t: Type) -> Option<[Formula; 2]> {
     let test = Test::new(m, t)?;
     let other = match (t.is_pair(), test.combination) {
-        (false, _) => Test {
-            outcomes: !test.outcomes,
-            ..test
-        }
-        .formula([0], 1),
+        (false, _) => Test { outcomes: !test.outcomes, ..test }.formula([0], 1),
         (true, None) => op!(|a, b| test.holds(a >> 16, b >> 16).into()),
         (true, Some(table)) => {
             op!(|a, b, c| table >> (2 * u64::from(test.holds(a >> 16, b >> 16)) + (c & 1)))
         }
     };
     let rank = move |a| t.rank(a);
+    // Bounds checks and loop conditions are common enough to deserve a loop each.
     let first = match (test.float, test.combination, test.outcomes) {
-        // Bounds checks and loop conditions, which deserve loops without a branch.
-        (None, None, outcomes) => {
-            let [less, equal, greater] = [LESS, EQUAL, GREATER].map(|o| outcomes & o != 0);
-            op!(|a, b| {
-                let (a, b) = (rank(a), rank(b));
-                ((a < b) & less | (a == b) & equal | (a > b) & greater).into()
-            })
-        }
+        (None, None, EQUAL) => op!(|a, b| (rank(a) == rank(b)).into()),
+        (None, None, LESS) => op!(|a, b| (rank(a) < rank(b)).into()),
+        (None, None, GREATER) => op!(|a, b| (rank(a) > rank(b)).into()),
+        (None, None, UNEQUAL) => op!(|a, b| (rank(a) != rank(b)).into()),
+        (None, None, AT_MOST) => op!(|a, b| (rank(a) <= rank(b)).into()),
+        (None, None, AT_LEAST) => op!(|a, b| (rank(a) >= rank(b)).into()),
         _ => test.formula([0], 1),
     };
     Some([first, other])
@@ -107,11 +105,6 @@ pub fn set(m: &mut Mnemonic, to: Type, from: Type) -> Option<Formula> {
 
 pub fn slct(m: &mut Mnemonic, t: Type) -> Option<Formula> {
     let float = t.format().map(|format| Float::new(m, format));
-    let test = Test {
-        t,
-        float,
-        outcomes: GREATER | EQUAL,
-        combination: None,
-    };
+    let test = Test { t, float, outcomes: AT_LEAST, combination: None };
     Some(op!(|a, b, c| if test.holds(c, 0) { a } else { b }))
 }

@@ -3,17 +3,15 @@
 use super::float::Float;
 use super::{Format, Formula, Mnemonic, Type};
 
-const TO_INTEGER: [(&str, fn(f64) -> f64); 4] = [
-    ("rni", f64::round_ties_even),
-    ("rzi", f64::trunc),
-    ("rmi", f64::floor),
-    ("rpi", f64::ceil),
-];
+type Whole = fn(f64) -> f64;
+
+const TO_INTEGER: [(&str, Whole); 4] =
+    [("rni", f64::round_ties_even), ("rzi", f64::trunc), ("rmi", f64::floor), ("rpi", f64::ceil)];
 
 pub fn cvt(m: &mut Mnemonic, to: Type, from: Type) -> Option<Formula> {
     let whole = m.choose(&TO_INTEGER);
-    // Here `.ftz` applies to whichever side is an `f32`.
-    let ftz = m.take("ftz");
+    // Here `.ftz` applies to whichever side is an `f32`, unless the result is an `f16`.
+    let ftz = m.take("ftz") && to.format() != Some(Format::F16);
     let side = |mut float: Float| {
         float.ftz = ftz && float.format == Format::F32;
         float
@@ -27,11 +25,8 @@ pub fn cvt(m: &mut Mnemonic, to: Type, from: Type) -> Option<Formula> {
         (None, None, None) => op!(|a| to.extend(from.extend(a))),
         (None, Some(source), Some(whole)) => {
             m.take("sat");
-            let nan = if to.bits == 64 || from.bits == 64 {
-                to.extend(1 << (to.bits - 1))
-            } else {
-                0
-            };
+            let nan =
+                if to.bits == 64 || from.bits == 64 { to.extend(1 << (to.bits - 1)) } else { 0 };
             op!(|a| match source.read(a) {
                 x if x.is_nan() => nan,
                 x => to.saturate(whole(x) as i128),

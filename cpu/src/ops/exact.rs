@@ -34,22 +34,10 @@ pub enum Real {
 }
 
 impl Format {
-    pub const F16: Self = Self {
-        exponent: 5,
-        fraction: 10,
-    };
-    pub const BF16: Self = Self {
-        exponent: 8,
-        fraction: 7,
-    };
-    pub const F32: Self = Self {
-        exponent: 8,
-        fraction: 23,
-    };
-    pub const F64: Self = Self {
-        exponent: 11,
-        fraction: 52,
-    };
+    pub const F16: Self = Self { exponent: 5, fraction: 10 };
+    pub const BF16: Self = Self { exponent: 8, fraction: 7 };
+    pub const F32: Self = Self { exponent: 8, fraction: 23 };
+    pub const F64: Self = Self { exponent: 11, fraction: 52 };
 
     pub fn bits(self) -> u32 {
         1 + self.exponent + self.fraction
@@ -73,11 +61,7 @@ impl Format {
 
     /// The NaN that the hardware makes.
     pub fn nan(self) -> u64 {
-        if self == Self::F64 {
-            0xfff8 << 48
-        } else {
-            self.sign() - 1
-        }
+        if self == Self::F64 { 0xfff8 << 48 } else { self.sign() - 1 }
     }
 
     pub fn magnitude(self, bits: u64) -> u64 {
@@ -89,14 +73,12 @@ impl Format {
         2 - (1 << (self.exponent - 1)) - self.fraction as i32
     }
 
-    /// Replaces a subnormal number by a zero of its sign.
-    #[inline]
-    pub fn flush(self, bits: u64) -> u64 {
-        if self.magnitude(bits) < self.least_normal() {
-            bits & self.sign()
-        } else {
-            bits
+    /// Whether `real` is below the normal range even when it is rounded to full precision.
+    pub fn is_tiny(self, mut real: Real, rounding: Rounding) -> bool {
+        if let Real::Finite { scale, .. } = &mut real {
+            *scale += 1;
         }
+        self.magnitude(self.round(real, rounding)) < 2 * self.least_normal()
     }
 
     #[inline]
@@ -105,7 +87,10 @@ impl Format {
             Self::F64 => f64::from_bits(bits),
             Self::F32 => f32::from_bits(bits as u32).into(),
             Self::BF16 => f32::from_bits((bits as u32) << 16).into(),
-            _ => f64::from_bits(Self::F64.round(self.unpack(bits), Rounding::Nearest)),
+            _ => {
+                let wide = Self::F64.round(self.unpack(bits), Rounding::Nearest);
+                f64::from_bits(Self::F64.magnitude(wide) | bits >> (self.bits() - 1) << 63)
+            }
         }
     }
 
@@ -120,11 +105,7 @@ impl Format {
         }
         let binade = (magnitude >> self.fraction).saturating_sub(1);
         let digits = (magnitude - (binade << self.fraction)).into();
-        Real::Finite {
-            negative,
-            digits,
-            scale: self.least_scale() + binade as i32,
-        }
+        Real::Finite { negative, digits, scale: self.least_scale() + binade as i32 }
     }
 
     pub fn round(self, real: Real, rounding: Rounding) -> u64 {
@@ -132,27 +113,14 @@ impl Format {
         let (negative, digits, scale) = match real {
             Real::Nan => return self.nan(),
             Real::Infinite { negative } => return sign(negative) | self.infinity(),
-            Real::Finite {
-                negative,
-                digits: 0,
-                ..
-            } => return sign(negative),
-            Real::Finite {
-                negative,
-                digits,
-                scale,
-            } => (negative, digits, scale),
+            Real::Finite { negative, digits: 0, .. } => return sign(negative),
+            Real::Finite { negative, digits, scale } => (negative, digits, scale),
         };
         let (digits, scale) = normalize(digits, scale, 127);
         let unit = (scale + 127 - self.fraction as i32).max(self.least_scale());
         // Two bits are kept below the unit: the half, and whether there is more.
         let kept = shift_out(digits, (unit - scale - 2) as u32) as u64;
-        let away = rounding
-            == if negative {
-                Rounding::Down
-            } else {
-                Rounding::Up
-            };
+        let away = rounding == if negative { Rounding::Down } else { Rounding::Up };
         let (bias, most) = match rounding {
             Rounding::Nearest => (1 + (kept >> 2 & 1), self.infinity()),
             _ if away => (3, self.infinity()),
@@ -172,22 +140,14 @@ impl From<f64> for Real {
 
 impl From<i128> for Real {
     fn from(n: i128) -> Self {
-        Real::Finite {
-            negative: n < 0,
-            digits: n.unsigned_abs(),
-            scale: 0,
-        }
+        Real::Finite { negative: n < 0, digits: n.unsigned_abs(), scale: 0 }
     }
 }
 
 /// The digits and scale of a finite number that is not zero.
 fn parts(x: f64) -> Option<(u128, i32)> {
     match x.into() {
-        Real::Finite {
-            digits: digits @ 1..,
-            scale,
-            ..
-        } => Some((digits, scale)),
+        Real::Finite { digits: digits @ 1.., scale, .. } => Some((digits, scale)),
         _ => None,
     }
 }
@@ -211,11 +171,7 @@ pub fn mul(a: f64, b: f64) -> Real {
     let (Some((x, p)), Some((y, q))) = (parts(a), parts(b)) else {
         return (a * b).into();
     };
-    Real::Finite {
-        negative: (a < 0.0) != (b < 0.0),
-        digits: x * y,
-        scale: p + q,
-    }
+    Real::Finite { negative: (a < 0.0) != (b < 0.0), digits: x * y, scale: p + q }
 }
 
 pub fn div(a: f64, b: f64) -> Real {
@@ -224,11 +180,7 @@ pub fn div(a: f64, b: f64) -> Real {
     };
     let (x, p) = normalize(x, p, 127);
     let digits = (x / y) | u128::from(x % y != 0);
-    Real::Finite {
-        negative: (a < 0.0) != (b < 0.0),
-        digits,
-        scale: p - q,
-    }
+    Real::Finite { negative: (a < 0.0) != (b < 0.0), digits, scale: p - q }
 }
 
 pub fn sqrt(a: f64) -> Real {
@@ -238,58 +190,30 @@ pub fn sqrt(a: f64) -> Real {
     let (x, p) = normalize(x, p, 126);
     let (x, p) = (x << (p & 1), p - (p & 1));
     let root = x.isqrt();
-    Real::Finite {
-        negative: false,
-        digits: root | u128::from(root * root != x),
-        scale: p / 2,
-    }
+    Real::Finite { negative: false, digits: root | u128::from(root * root != x), scale: p / 2 }
 }
 
 /// `a` × `b` + `c`. The rounding decides only the sign of a sum that cancels.
 pub fn fma(a: f64, b: f64, c: f64, rounding: Rounding) -> Real {
-    let cancelled = Real::from(if rounding == Rounding::Down {
-        -0.0
-    } else {
-        0.0
-    });
+    let cancelled = Real::from(if rounding == Rounding::Down { -0.0 } else { 0.0 });
     let product = mul(a, b);
-    let Real::Finite {
-        negative,
-        digits,
-        scale,
-    } = product
-    else {
+    let Real::Finite { negative, digits, scale } = product else {
         return (a * b + c).into();
     };
     let opposed = negative != c.is_sign_negative();
     let (y, q) = match parts(c) {
         Some((y, q)) if digits != 0 => normalize(y, q, 126),
         None if c == 0.0 => {
-            return if digits == 0 && opposed {
-                cancelled
-            } else {
-                product
-            };
+            return if digits == 0 && opposed { cancelled } else { product };
         }
         _ => return c.into(),
     };
     let (x, p) = normalize(digits, scale, 126);
     let scale = p.max(q);
-    let (x, y) = (
-        shift_out(x, (scale - p) as u32),
-        shift_out(y, (scale - q) as u32),
-    );
+    let (x, y) = (shift_out(x, (scale - p) as u32), shift_out(y, (scale - q) as u32));
     match opposed {
-        false => Real::Finite {
-            negative,
-            digits: x + y,
-            scale,
-        },
+        false => Real::Finite { negative, digits: x + y, scale },
         true if x == y => cancelled,
-        true => Real::Finite {
-            negative: negative == (x > y),
-            digits: x.abs_diff(y),
-            scale,
-        },
+        true => Real::Finite { negative: negative == (x > y), digits: x.abs_diff(y), scale },
     }
 }

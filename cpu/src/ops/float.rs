@@ -17,47 +17,29 @@ pub struct Float {
 impl Float {
     pub fn plain(format: Format) -> Self {
         let rounding = Rounding::Nearest;
-        Self {
-            format,
-            rounding,
-            ftz: false,
-            sat: false,
-            relu: false,
-            satfinite: false,
-        }
+        Self { format, rounding, ftz: false, sat: false, relu: false, satfinite: false }
     }
 
     pub fn new(m: &mut Mnemonic, format: Format) -> Self {
         use Rounding::*;
         let rounding = m.choose(&[("rn", Nearest), ("rz", Zero), ("rm", Down), ("rp", Up)]);
         let [ftz, sat, relu, satfinite] = ["ftz", "sat", "relu", "satfinite"].map(|x| m.take(x));
-        Self {
-            format,
-            rounding: rounding.unwrap_or(Nearest),
-            ftz,
-            sat,
-            relu,
-            satfinite,
-        }
-    }
-
-    #[inline]
-    fn flush(self, bits: u64) -> u64 {
-        if self.ftz {
-            self.format.flush(bits)
-        } else {
-            bits
-        }
+        Self { format, rounding: rounding.unwrap_or(Nearest), ftz, sat, relu, satfinite }
     }
 
     #[inline]
     pub fn read(self, bits: u64) -> f64 {
-        self.format.widen(self.flush(bits))
+        let Self { format, ftz, .. } = self;
+        let flushed = ftz && format.magnitude(bits) < format.least_normal();
+        format.widen(if flushed { bits & format.sign() } else { bits })
     }
 
     pub fn write(self, real: impl Into<Real>) -> u64 {
-        let format = self.format;
-        let bits = self.flush(format.round(real.into(), self.rounding));
+        let (format, real) = (self.format, real.into());
+        let mut bits = format.round(real, self.rounding);
+        if self.ftz && format.is_tiny(real, self.rounding) {
+            bits &= format.sign();
+        }
         let (negative, magnitude) = (bits & format.sign() != 0, format.magnitude(bits));
         match magnitude {
             _ if magnitude > format.infinity() => {
@@ -124,11 +106,7 @@ pub fn arithmetic(m: &mut Mnemonic, t: Type, format: Format) -> Option<Formula> 
         "fma" | "mad" => real!(|a, b, c| exact::fma(a, b, c, rounding)),
         // It multiplies by the reciprocal, which is zero when it would be subnormal.
         "div" if approximate == Some("approx") => {
-            real!(|a, b| if b.abs() > 2f64.powi(126) {
-                a * 0f64.copysign(b)
-            } else {
-                a / b
-            })
+            real!(|a, b| if b.abs() > 2f64.powi(126) { a * 0f64.copysign(b) } else { a / b })
         }
         "div" => real!(|a, b| exact::div(a, b)),
         "rcp" if is_coarse => coarse(f64::recip),
@@ -190,13 +168,8 @@ fn native(name: &str, format: Format) -> Option<Formula> {
     macro_rules! table {
         ($float:ty, $format:expr) => {{
             let read = |bits: u64| <$float>::from_bits(bits as _);
-            let write = |x: $float| {
-                u64::from(if x.is_nan() {
-                    $format.nan() as _
-                } else {
-                    x.to_bits()
-                })
-            };
+            let write =
+                |x: $float| u64::from(if x.is_nan() { $format.nan() as _ } else { x.to_bits() });
             Some(match name {
                 "add" => op!(|a, b| write(read(a) + read(b))),
                 "sub" => op!(|a, b| write(read(a) - read(b))),

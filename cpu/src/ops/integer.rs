@@ -57,18 +57,10 @@ pub fn dot(m: &mut Mnemonic, left: Type, right: Type) -> Option<Formula> {
         "dp4a" => (4, 0),
         _ => (2, m.choose(&[("lo", 0), ("hi", 2)])?),
     };
-    let (left, right) = (
-        Type {
-            bits: 32 / parts,
-            ..left
-        },
-        Type { bits: 8, ..right },
-    );
+    let (left, right) = (Type { bits: 32 / parts, ..left }, Type { bits: 8, ..right });
     let part = |t: Type, word: u64, i: u32| t.value(word >> (i * t.bits));
     Some(op!(|a, b, c| {
-        let sum: i128 = (0..parts)
-            .map(|i| part(left, a, i) * part(right, b, skip + i))
-            .sum();
+        let sum: i128 = (0..parts).map(|i| part(left, a, i) * part(right, b, skip + i)).sum();
         c.wrapping_add(sum as u64)
     }))
 }

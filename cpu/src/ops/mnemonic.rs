@@ -15,11 +15,7 @@ impl<'a> Mnemonic<'a> {
         let name = parts.next().unwrap_or_default();
         let types = parts.clone().filter_map(Type::parse).collect();
         let modifiers = parts.filter(|part| Type::parse(part).is_none()).collect();
-        Self {
-            name,
-            types,
-            modifiers,
-        }
+        Self { name, types, modifiers }
     }
 
     /// Takes `modifier`, and says whether it was there.
@@ -30,23 +26,16 @@ impl<'a> Mnemonic<'a> {
 
     /// Takes the first of `modifiers` that is there.
     pub fn one_of(&mut self, modifiers: &[&'static str]) -> Option<&'static str> {
-        modifiers
-            .iter()
-            .copied()
-            .find(|modifier| self.take(modifier))
+        modifiers.iter().copied().find(|modifier| self.take(modifier))
     }
 
     /// Takes the first modifier of `table` that is there, and gives its meaning.
     pub fn choose<T: Copy>(&mut self, table: &[(&str, T)]) -> Option<T> {
-        table
-            .iter()
-            .find(|(modifier, _)| self.take(modifier))
-            .map(|&(_, meaning)| meaning)
+        table.iter().find(|(modifier, _)| self.take(modifier)).map(|&(_, meaning)| meaning)
     }
 
     /// Drops these modifiers, with or without a `::qualifier`, because they cannot change a result.
     pub fn ignore(&mut self, modifiers: &[&str]) {
-        self.modifiers
-            .retain(|m| !modifiers.contains(&m.split("::").next().unwrap_or(m)));
+        self.modifiers.retain(|m| !modifiers.contains(&m.split("::").next().unwrap_or(m)));
     }
 }

@@ -24,41 +24,61 @@ mod integer;
 mod mnemonic;
 mod types;
 
-use crate::lanes::{Mask, Reg, Row, lanes};
+use std::array::from_fn;
+
+use crate::lanes::{Mask, Reg, Row, WARP, lanes};
 pub use {compare::setp, exact::Format, integer::with_carry, mnemonic::Mnemonic, types::*};
 
 /// The most operands that a formula takes.
-pub const OPERANDS: usize = 4;
+const OPERANDS: usize = 4;
 
 type Apply = dyn Fn(&mut [Row], Mask, Reg, &[Reg; OPERANDS]) + Send + Sync;
 
 /// A function of a lane's operands, compiled into a loop over a warp.
 pub struct Formula {
     pub operands: usize,
-    pub apply: Box<Apply>,
+    apply: Box<Apply>,
+}
+
+/// A formula, with the rows that it reads and writes.
+pub struct Step {
+    formula: Formula,
+    pub to: Reg,
+    from: [Reg; OPERANDS],
 }
 
 impl Formula {
-    pub fn new<const N: usize>(f: impl Fn([u64; N]) -> u64 + Send + Sync + 'static) -> Self {
-        use std::array::from_fn;
+    pub fn new<const N: usize>(f: impl Fn([u64; N]) -> u64 + Copy + Send + Sync + 'static) -> Self {
         let apply = move |rows: &mut [Row], mask: Mask, to: Reg, from: &[Reg; OPERANDS]| {
+            let (f, from): (_, [Reg; N]) = (f, from_fn(|i| from[i]));
+            let result = |rows: &[Row], lane: usize| f(from_fn(|i| rows[from[i]][lane]));
             if mask == Mask::MAX {
-                let sources: [&Row; N] = from_fn(|i| &rows[from[i]]);
-                let mut result = Row::default();
-                for (lane, value) in result.iter_mut().enumerate() {
-                    *value = f(from_fn(|i| sources[i][lane]));
+                // A result may replace an operand, so only lanes that are all read before any is
+                // written can become vector instructions.
+                for lane in (0..WARP / 4).map(|quad| 4 * quad) {
+                    let results: [u64; 4] = from_fn(|i| result(rows, lane + i));
+                    rows[to][lane..lane + 4].copy_from_slice(&results);
                 }
-                rows[to] = result;
             } else {
-                for lane in lanes(mask) {
-                    rows[to][lane] = f(from_fn(|i| rows[from[i]][lane]));
-                }
+                lanes(mask).for_each(|lane| rows[to][lane] = result(rows, lane));
             }
         };
-        Self {
-            operands: N,
-            apply: Box::new(apply),
-        }
+        Self { operands: N, apply: Box::new(apply) }
+    }
+
+    pub fn bind(self, to: Reg, from: &[Reg]) -> Step {
+        Step { formula: self, to, from: from_fn(|i| from.get(i).copied().unwrap_or_default()) }
+    }
+}
+
+impl Step {
+    pub fn operands(&self) -> &[Reg] {
+        &self.from[..self.formula.operands]
+    }
+
+    #[inline]
+    pub fn run(&self, rows: &mut [Row], mask: Mask) {
+        (self.formula.apply)(rows, mask, self.to, &self.from);
     }
 }
 

@@ -19,14 +19,8 @@ pub struct Type {
 }
 
 impl Type {
-    pub const U32: Self = Self {
-        kind: Kind::Unsigned,
-        bits: 32,
-    };
-    pub const U64: Self = Self {
-        kind: Kind::Unsigned,
-        bits: 64,
-    };
+    pub const U32: Self = Self { kind: Kind::Unsigned, bits: 32 };
+    pub const U64: Self = Self { kind: Kind::Unsigned, bits: 64 };
 
     /// Reads a suffix without its dot.
     pub fn parse(name: &str) -> Option<Self> {
@@ -68,8 +62,7 @@ impl Type {
 
     /// Whether this is `f16x2` or `bf16x2`.
     pub fn is_pair(self) -> bool {
-        self.format()
-            .is_some_and(|format| format.bits() < self.bits)
+        self.format().is_some_and(|format| format.bits() < self.bits)
     }
 
     /// The type's bits, all set.

@@ -11,7 +11,8 @@ use crate::lanes::{Mask, WARP};
 pub type Ticket = Rc<OnceCell<Outcome>>;
 
 pub struct Outcome {
-    pub clock: Clock,
+    /// What its threads now know, unless they were the whole block.
+    pub clock: Option<Clock>,
     pub threads: u32,
     /// How many of the threads came with a predicate that held.
     pub ayes: u32,
@@ -31,7 +32,7 @@ struct Pending {
     warps: Option<usize>,
     arrived: Vec<Mask>,
     ayes: u32,
-    clock: Clock,
+    clock: Option<Clock>,
     ticket: Ticket,
 }
 
@@ -56,35 +57,32 @@ impl Barriers {
         ayes: Mask,
         order: &mut Order,
     ) -> Result<Ticket> {
-        if id >= 16 || threads.is_some_and(|threads| threads == 0 || threads as usize % WARP != 0) {
+        if id >= 16
+            || threads.is_some_and(|threads| threads == 0 || !threads.is_multiple_of(WARP as u32))
+        {
             let message = "a barrier needs a number below 16, and a count that is a multiple of 32";
             return Err(ErrorKind::Deadlock.because(message));
         }
-        let warps = threads
-            .map(|n| n as usize / WARP)
-            .filter(|&warps| warps != self.live.len());
-        let index = self
-            .pending
-            .iter()
-            .position(|pending| pending.id == id)
-            .unwrap_or_else(|| {
-                let (arrived, clock) = (vec![0; self.live.len()], order.nothing());
-                self.pending.push(Pending {
-                    id,
-                    warps,
-                    arrived,
-                    ayes: 0,
-                    clock,
-                    ticket: Ticket::default(),
-                });
-                self.pending.len() - 1
+        let warps = threads.map(|n| n as usize / WARP).filter(|&warps| warps != self.live.len());
+        let index = self.pending.iter().position(|pending| pending.id == id).unwrap_or_else(|| {
+            let (arrived, clock) = (vec![0; self.live.len()], None);
+            self.pending.push(Pending {
+                id,
+                warps,
+                arrived,
+                ayes: 0,
+                clock,
+                ticket: Ticket::default(),
             });
+            self.pending.len() - 1
+        });
         let pending = &mut self.pending[index];
         pending.arrived[warp] |= mask;
         pending.ayes += ayes.count_ones();
         // When a count is given, some threads may be arriving without waiting, and going on.
         if threads.is_some() {
-            order.release(warp, mask, &mut pending.clock);
+            let clock = pending.clock.get_or_insert_with(|| order.nothing());
+            order.release(warp, mask, clock);
         }
         let ticket = pending.ticket.clone();
         self.complete(order);
@@ -112,13 +110,11 @@ impl Barriers {
                 None => warps().all(|(_, missing)| missing == 0),
             };
             if complete {
-                let released = pending.clock.iter().any(|&time| time > 0);
+                if pending.clock.is_none() {
+                    order.meet();
+                }
                 pending.ticket.get_or_init(|| Outcome {
-                    clock: if released {
-                        pending.clock.clone()
-                    } else {
-                        order.everything()
-                    },
+                    clock: pending.clock.clone(),
                     threads: warps().map(|(arrived, _)| arrived.count_ones()).sum(),
                     ayes: pending.ayes,
                 });

@@ -20,12 +20,11 @@ pub struct Common {
 
 impl<'a> Block<'a> {
     /// Starts the block at `position`, in the memory of a finished one if there is any.
-    pub fn start(finished: Option<Self>, program: &'a Program, position: Position) -> Self {
+    pub fn start(finished: Option<Self>, grid: &Grid<'a>, position: Position) -> Self {
+        let program = grid.program;
         let threads = position.block.iter().product::<u32>() as usize;
         let mut block = finished.unwrap_or_else(|| Self {
-            warps: (0..threads.div_ceil(WARP))
-                .map(|i| Warp::new(i, program, &position))
-                .collect(),
+            warps: (0..threads.div_ceil(WARP)).map(|i| Warp::new(i, grid, &position)).collect(),
             common: Common {
                 position,
                 shared: Shared::new(program, position.dynamic_shared as usize),
@@ -37,11 +36,7 @@ impl<'a> Block<'a> {
         common.position = position;
         common.shared.reset();
         // Order matters only to the race check, and that only to shared memory.
-        common.order = Order::new(if program.shared.is_empty() {
-            0
-        } else {
-            threads
-        });
+        common.order = Order::new(if program.shared.is_empty() { 0 } else { threads });
         common.barriers.reset(threads);
         for warp in &mut block.warps {
             warp.start(program, &position, common.barriers.live(warp.index));
@@ -78,27 +73,19 @@ impl<'a> Block<'a> {
 
     /// Pins `error` on a thread that is running, or failing that on one that is waiting.
     pub fn blame(&self, program: &Program, error: Error) -> Error {
-        let paths = self
-            .warps
-            .iter()
-            .flat_map(|warp| warp.paths.iter().map(|path| (warp.index, path)));
+        let paths =
+            self.warps.iter().flat_map(|warp| warp.paths.iter().map(|path| (warp.index, path)));
         let Some((warp, path)) = paths.min_by_key(|(_, path)| !path.is_ready()) else {
             return error;
         };
         let pc = path.pc - usize::from(!path.is_ready());
-        self.common
-            .blame(warp * WARP + first(path.mask), error)
-            .at(&program.code[pc].place)
+        self.common.blame(warp * WARP + first(path.mask), error).at(&program.code[pc].place)
     }
 }
 
 impl Common {
     pub fn thread_index(&self, thread: usize) -> [u32; 3] {
-        Position {
-            thread: thread as u32,
-            ..self.position
-        }
-        .thread_index()
+        Position { thread: thread as u32, ..self.position }.thread_index()
     }
 
     pub fn blame(&self, thread: usize, mut error: Error) -> Error {

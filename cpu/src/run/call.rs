@@ -44,15 +44,10 @@ impl<'a> Running<'_, 'a> {
                 limits::STACK
             )));
         }
-        self.warp.enter(frame, mask, &self.block.position);
-        self.warp
-            .pass(mask, (&outer, &call.params), (&frame, &function.params));
-        let caller = Caller {
-            call,
-            pc: self.path.pc,
-            frame: outer,
-            caller: self.path.caller.take(),
-        };
+        self.warp.enter(frame, mask, self.grid, &self.block.position);
+        self.warp.pass(mask, (&outer, &call.params), (&frame, &function.params));
+        let caller =
+            Caller { call, pc: self.path.pc, frame: outer, caller: self.path.caller.take() };
         (self.path.pc, self.path.frame, self.path.caller) =
             (function.start, frame, Some(Rc::new(caller)));
         Ok(())

@@ -8,6 +8,7 @@ mod barrier;
 mod block;
 mod call;
 mod memory;
+mod objects;
 mod order;
 mod path;
 mod printf;
@@ -35,50 +36,44 @@ pub struct Grid<'a> {
 impl Grid<'_> {
     pub fn run(&mut self, launch: &Launch<'_>) -> Result<()> {
         let program = self.program;
-        let [nx, ny, nz] = launch
-            .grid
-            .map(|n| if launch.grid.contains(&0) { 0 } else { n });
+        let [nx, ny, nz] = launch.grid.map(|n| if launch.grid.contains(&0) { 0 } else { n });
         let indices =
             (0..nz).flat_map(|z| (0..ny).flat_map(move |y| (0..nx).map(move |x| [x, y, z])));
         let mut positions =
-            indices
-                .zip((0..limits::SMS as u32).cycle())
-                .map(|(block_index, sm)| Position {
-                    grid: launch.grid,
-                    block: launch.block,
-                    block_index,
-                    thread: 0,
-                    sm,
-                    static_shared: program.static_shared as u32,
-                    dynamic_shared: launch.shared,
-                });
+            indices.zip((0..limits::SMS as u32).cycle()).map(|(block_index, sm)| Position {
+                grid: launch.grid,
+                block: launch.block,
+                block_index,
+                thread: 0,
+                sm,
+                static_shared: program.static_shared as u32,
+                dynamic_shared: launch.shared,
+            });
         let capacity = capacity(program, launch);
-        let (mut resident, mut spare) = (Vec::new(), Vec::<Block>::new());
+        let (mut resident, mut finished) = (Vec::new(), Vec::new());
         let mut last_finish = 0;
 
         loop {
-            // A block that finishes in its first turn, as most do, hands its memory to the next.
+            // Each round reverses the one before, so later blocks also get ahead of earlier ones.
             let mut waiting = std::mem::take(&mut resident);
-            let mut next = |resident: usize, spare: &mut Vec<_>| {
-                waiting.pop().or_else(|| {
-                    let position = (resident < capacity).then(|| positions.next())??;
-                    Some(Block::start(spare.pop(), program, position))
-                })
-            };
-            while let Some(mut block) = next(resident.len(), &mut spare) {
+            while let Some(mut block) = waiting.pop().or_else(|| {
+                let position = (resident.len() < capacity).then(|| positions.next())??;
+                Some(Block::start(finished.pop(), self, position))
+            }) {
                 if block.turn(self)? {
                     last_finish = self.clock;
-                    spare.push(block);
-                } else if self.clock - last_finish > launch.budget {
-                    return Err(block.blame(program, ErrorKind::Endless.because(format_args!(
-                        "no block has finished in {} instructions: the kernel is endless, or needs a larger budget",
-                        launch.budget
-                    ))));
-                } else {
+                    finished.push(block);
+                } else if self.clock - last_finish <= launch.budget {
                     resident.push(block);
+                } else {
+                    let error = ErrorKind::Endless.because(format_args!(
+                        "no block has finished in {} instructions: the kernel is endless, or \
+                         needs a larger budget",
+                        launch.budget
+                    ));
+                    return Err(block.blame(program, error));
                 }
             }
-            // Each round reverses the one before, so that later blocks also get ahead of earlier ones.
             if resident.is_empty() {
                 return Ok(());
             }
@@ -90,11 +85,8 @@ impl Grid<'_> {
 fn capacity(program: &Program, launch: &Launch<'_>) -> usize {
     let warps = (launch.block.iter().product::<u32>() as usize).div_ceil(WARP);
     let shared = program.static_shared + launch.shared as usize;
-    let per_sm = limits::SM_BLOCKS
-        .min(limits::SM_WARPS / warps)
-        .min(limits::SM_SHARED / shared.max(1));
+    let per_sm =
+        limits::SM_BLOCKS.min(limits::SM_WARPS / warps).min(limits::SM_SHARED / shared.max(1));
     let frames = warps * WARP * (program.entry.rows * 8 + program.entry.local);
-    (limits::SMS * per_sm)
-        .min(limits::RESIDENT / frames.max(1))
-        .max(limits::SMS)
+    (limits::SMS * per_sm).min(limits::RESIDENT / frames.max(1)).max(limits::SMS)
 }

@@ -17,6 +17,8 @@ const MAILBOXES: usize = 61;
 pub struct Order {
     /// Advances at each synchronisation.
     now: u32,
+    /// When the whole block last met. Every thread knows of all that came before.
+    met: u32,
     known: Vec<Clock>,
     /// What each thread knew at its last fence, and when that was.
     fenced: Vec<Option<(Clock, u32)>>,
@@ -25,17 +27,10 @@ pub struct Order {
 }
 
 impl Order {
-    /// With no threads, it tracks nothing and costs nothing.
+    /// With no threads, it tracks nothing.
     pub fn new(threads: usize) -> Self {
-        let known = iter::repeat_with(|| iter::repeat_n(0, threads).collect::<Clock>());
-        let known = known
-            .take(threads.min(1))
-            .flat_map(|clock| iter::repeat_n(clock, threads));
-        Self {
-            now: 1,
-            known: known.collect(),
-            ..Self::default()
-        }
+        let known = vec![iter::repeat_n(0, threads).collect(); threads];
+        Self { now: 1, known, ..Self::default() }
     }
 
     pub fn now(&self) -> u32 {
@@ -45,15 +40,16 @@ impl Order {
     /// Whether what `other` did at `time` happens before all that `thread` does from now on.
     #[inline]
     pub fn precedes(&self, other: usize, time: u32, thread: usize) -> bool {
-        other == thread || time <= self.known[thread][other]
+        time <= self.met || other == thread || time <= self.known[thread][other]
     }
 
     pub fn nothing(&self) -> Clock {
         iter::repeat_n(0, self.known.len()).collect()
     }
 
-    pub fn everything(&mut self) -> Clock {
-        iter::repeat_n(self.tick(), self.known.len()).collect()
+    /// `__syncthreads`.
+    pub fn meet(&mut self) {
+        self.met = self.tick();
     }
 
     fn tick(&mut self) -> u32 {
@@ -81,8 +77,7 @@ impl Order {
 
     /// Gives these lanes a clock into which they have been released.
     pub fn adopt(&mut self, warp: usize, mask: Mask, clock: &Clock) {
-        self.threads(warp, mask)
-            .for_each(|thread| self.known[thread] = clock.clone());
+        self.threads(warp, mask).for_each(|thread| self.known[thread] = clock.clone());
     }
 
     /// `__syncwarp`.
@@ -126,8 +121,5 @@ impl Order {
 }
 
 fn join(clock: &mut [u32], other: &[u32]) {
-    clock
-        .iter_mut()
-        .zip(other)
-        .for_each(|(time, other)| *time = (*time).max(*other));
+    clock.iter_mut().zip(other).for_each(|(time, other)| *time = (*time).max(*other));
 }

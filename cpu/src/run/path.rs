@@ -59,10 +59,7 @@ impl Path<'_> {
     pub fn narrow(&mut self, mask: Mask) -> Option<Self> {
         let others = self.mask & !mask;
         self.mask &= mask;
-        (others != 0).then(|| Self {
-            mask: others,
-            ..self.clone()
-        })
+        (others != 0).then(|| Self { mask: others, ..self.clone() })
     }
 
     /// Whether both are about to run the same instruction, by way of the same calls.
@@ -86,10 +83,7 @@ impl Path<'_> {
 /// The one that is furthest behind goes first, which is what brings lanes together again.
 #[inline]
 pub fn take_next<'a>(paths: &mut Vec<Path<'a>>) -> Option<Path<'a>> {
-    let runnable = paths
-        .iter()
-        .enumerate()
-        .filter(|(_, path)| path.is_ready() && !path.idle);
+    let runnable = paths.iter().enumerate().filter(|(_, path)| path.is_ready() && !path.idle);
     let (index, _) = runnable.min_by_key(|(_, path)| (Reverse(path.frame.depth), path.pc))?;
     let mut next = paths.swap_remove(index);
     paths.retain(|other| {

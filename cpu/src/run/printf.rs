@@ -9,39 +9,32 @@ use crate::program::Call;
 const WIDEST: usize = 4096;
 
 impl Running<'_, '_> {
-    fn argument(&self, call: &Call, index: usize, lane: usize) -> u64 {
-        call.params
-            .get(index)
-            .map_or(0, |slot| self.warp.get(&self.path.frame, slot, lane))
+    fn arguments<const N: usize>(&self, call: &Call, lane: usize) -> [u64; N] {
+        let get = |slot| self.warp.get(&self.path.frame, slot, lane);
+        std::array::from_fn(|index| call.params.get(index).map_or(0, get))
     }
 
-    /// The C string at `address`, up to `most` bytes of it.
-    fn string(&self, address: u64, most: usize, lane: usize) -> Result<Vec<u8>> {
-        let bytes =
-            (0..most).map(|i| Ok(self.peek(address.wrapping_add(i as u64), 1, lane)? as u8));
-        bytes.take_while(|byte| !matches!(byte, Ok(0))).collect()
+    /// The error that `__assertfail` reports.
+    pub fn assertion(&mut self, call: &Call, lane: usize) -> Result<Error> {
+        let [condition, file, line] = self.arguments(call, lane);
+        let (objects, _) = self.objects();
+        let (condition, file) =
+            (objects.string(condition, WIDEST, lane)?, objects.string(file, WIDEST, lane)?);
+        let (condition, file) =
+            (String::from_utf8_lossy(&condition), String::from_utf8_lossy(&file));
+        Ok(ErrorKind::Assert
+            .because(format_args!("assertion `{condition}` failed at {file}:{}", line as u32)))
     }
 
-    /// The error that `__assertfail(condition, file, line, function)` reports.
-    pub fn assertion(&self, call: &Call, lane: usize) -> Result<Error> {
-        let text = |index| -> Result<String> {
-            let bytes = self.string(self.argument(call, index, lane), WIDEST, lane)?;
-            Ok(String::from_utf8_lossy(&bytes).into_owned())
-        };
-        let (condition, file, line) = (text(0)?, text(1)?, self.argument(call, 2, lane) as u32);
-        Ok(ErrorKind::Assert.because(format_args!(
-            "assertion `{condition}` failed at {file}:{line}"
-        )))
-    }
-
-    /// `vprintf(format, values)`, which returns how many values it took.
+    /// `vprintf`, which returns how many values it took.
     pub fn print(&mut self, call: &Call, lane: usize) -> Result<()> {
-        let format = self.string(self.argument(call, 0, lane), limits::OUTPUT, lane)?;
-        let (mut next, mut taken) = (self.argument(call, 1, lane), 0);
+        let ([format, mut next], mut taken) = (self.arguments(call, lane), 0);
+        let (objects, _) = self.objects();
+        let format = objects.string(format, limits::OUTPUT, lane)?;
         let mut value = |size: usize| {
             let address = next.wrapping_add(next.wrapping_neg() % size as u64);
             (next, taken) = (address.wrapping_add(size as u64), taken + 1);
-            self.peek(address, size, lane)
+            objects.peek(address, size, lane)
         };
 
         let (mut rest, mut text) = (&format[..], Vec::new());
@@ -49,12 +42,13 @@ impl Running<'_, '_> {
             match byte {
                 b'%' => {
                     let spec = Spec::parse(&mut rest, &mut value)?;
-                    let string = |address, most| self.string(address, most, lane);
-                    text.extend(spec.render(&mut value, string)?);
+                    text.extend(
+                        spec.render(&mut value, |at, most| objects.string(at, most, lane))?,
+                    );
                 }
                 _ => text.push(*byte),
             }
-            if self.grid.output.len() + text.len() > limits::OUTPUT {
+            if objects.grid.output.len() + text.len() > limits::OUTPUT {
                 let message = format!("printf has written more than {} bytes", limits::OUTPUT);
                 return Err(ErrorKind::Limit.because(message));
             }
@@ -62,9 +56,7 @@ impl Running<'_, '_> {
         self.grid.output.push_str(&String::from_utf8_lossy(&text));
         // Printing is slow, so an endless loop of it must use the budget up sooner.
         self.grid.clock += format.len() as u64;
-        call.results
-            .iter()
-            .for_each(|slot| self.warp.set(&self.path.frame, slot, lane, taken));
+        call.results.iter().for_each(|slot| self.warp.set(&self.path.frame, slot, lane, taken));
         Ok(())
     }
 }
@@ -98,11 +90,7 @@ impl Spec {
         };
         let width = number(text)?;
         flags.extend((width < 0).then_some(b'-'));
-        let precision = if take(text, b".").is_empty() {
-            -1
-        } else {
-            number(text)?
-        };
+        let precision = if take(text, b".").is_empty() { -1 } else { number(text)? };
         let bits = match take(text, b"hlzjt") {
             b"" => 32,
             b"h" => 16,
@@ -111,13 +99,7 @@ impl Spec {
         };
         let conversion = text.split_off_first().map_or(b'%', |byte| *byte);
         let (width, precision) = (width.unsigned_abs() as usize, precision.try_into().ok());
-        Ok(Self {
-            flags,
-            width,
-            precision,
-            bits,
-            conversion,
-        })
+        Ok(Self { flags, width, precision, bits, conversion })
     }
 
     fn has(&self, flag: u8) -> bool {
@@ -156,11 +138,7 @@ impl Spec {
             other => return Ok(vec![b'%', other]),
         };
         let zeros = zeros && self.has(b'0') && !self.has(b'-');
-        let width = if zeros {
-            self.width.saturating_sub(prefix.len())
-        } else {
-            0
-        };
+        let width = if zeros { self.width.saturating_sub(prefix.len()) } else { 0 };
         let mut text = format!("{prefix}{digits:0>width$}");
         if self.conversion.is_ascii_uppercase() {
             text.make_ascii_uppercase();
@@ -170,12 +148,7 @@ impl Spec {
 
     fn pad(&self, text: Vec<u8>) -> Vec<u8> {
         let spaces = vec![b' '; self.width.saturating_sub(text.len())];
-        if self.has(b'-') {
-            [text, spaces]
-        } else {
-            [spaces, text]
-        }
-        .concat()
+        if self.has(b'-') { [text, spaces] } else { [spaces, text] }.concat()
     }
 
     fn sign(&self, negative: bool) -> &'static str {
@@ -198,10 +171,7 @@ impl Spec {
             _ => (if marked { "0x" } else { "" }, format!("{n:x}")),
         };
         let least = self.precision.unwrap_or(1);
-        (
-            prefix,
-            format!("{:0>least$}", if n == 0 { "" } else { &digits }),
-        )
+        (prefix, format!("{:0>least$}", if n == 0 { "" } else { &digits }))
     }
 
     fn float(&self, x: f64) -> String {
@@ -211,10 +181,7 @@ impl Spec {
         let scientific = |places: usize| {
             let text = format!("{x:.places$e}");
             let (digits, exponent) = text.split_once('e').unwrap_or_default();
-            (
-                digits.to_owned(),
-                exponent.parse::<i32>().unwrap_or_default(),
-            )
+            (digits.to_owned(), exponent.parse::<i32>().unwrap_or_default())
         };
         let with_exponent =
             |(digits, exponent): (String, i32)| (digits, format!("e{exponent:+03}"));
@@ -223,14 +190,10 @@ impl Spec {
         let (digits, suffix) = match conversion {
             b'f' => (format!("{x:.precision$}"), String::new()),
             b'e' => with_exponent(scientific(precision)),
-            b'g' => match (
-                precision.max(1) as i32 - 1,
-                scientific(precision.max(1) - 1),
-            ) {
-                (places, (_, exponent)) if (-4..=places).contains(&exponent) => (
-                    format!("{x:.*}", (places - exponent) as usize),
-                    String::new(),
-                ),
+            b'g' => match (precision.max(1) as i32 - 1, scientific(precision.max(1) - 1)) {
+                (places, (_, exponent)) if (-4..=places).contains(&exponent) => {
+                    (format!("{x:.*}", (places - exponent) as usize), String::new())
+                }
                 (_, parts) => with_exponent(parts),
             },
             _ => hexadecimal(x, self.precision.unwrap_or(13)),
@@ -247,11 +210,7 @@ impl Spec {
 
 /// The digits and the exponent of `%a`.
 fn hexadecimal(x: f64, places: usize) -> (String, String) {
-    let exponent = if x == 0.0 {
-        0
-    } else {
-        ((x.to_bits() >> 52) as i32).max(1) - 1023
-    };
+    let exponent = if x == 0.0 { 0 } else { ((x.to_bits() >> 52) as i32).max(1) - 1023 };
     let kept = places.min(13);
     let scaled = (x
         * 2f64.powi(-exponent / 2)
@@ -260,8 +219,5 @@ fn hexadecimal(x: f64, places: usize) -> (String, String) {
     .round_ties_even();
     let digits = format!("{:01$x}", scaled as u64, kept + 1);
     let point = if places > 0 { "." } else { "" };
-    (
-        format!("{}{point}{:0<places$}", &digits[..1], &digits[1..]),
-        format!("p{exponent:+}"),
-    )
+    (format!("{}{point}{:0<places$}", &digits[..1], &digits[1..]), format!("p{exponent:+}"))
 }

@@ -41,28 +41,21 @@ struct History {
 /// The latest access, and one that was concurrent with it: from another warp if there was any,
 /// because a `__syncwarp` will not order that. Forgetting the rest can only hide a race.
 #[derive(Clone, Copy, Default)]
-struct Recent([Stamp; 2]);
+struct Recent {
+    latest: Stamp,
+    other: Stamp,
+}
 
 impl Shared {
     pub fn new(program: &Program, dynamic: usize) -> Self {
         let start = program.static_shared.next_multiple_of(program.granule);
-        let size = if program.shared.is_empty() {
-            0
-        } else {
-            start + dynamic
-        };
+        let size = if program.shared.is_empty() { 0 } else { start + dynamic };
         let place = |bytes: &Option<Range<usize>>| {
-            bytes
-                .clone()
-                .map_or((start..size, start), |bytes| (bytes, 0))
+            bytes.clone().map_or((start..size, start), |bytes| (bytes, 0))
         };
         Self {
             bytes: vec![Cell::new(0); size],
-            variables: program
-                .shared
-                .iter()
-                .map(|variable| place(&variable.bytes))
-                .collect(),
+            variables: program.shared.iter().map(|variable| place(&variable.bytes)).collect(),
             history: vec![History::default(); size.div_ceil(program.granule)],
             granule_bits: program.granule.ilog2(),
         }
@@ -80,49 +73,66 @@ impl Shared {
         self.history.fill(History::default());
     }
 
-    /// Records an access to `bytes`. Threads may race to write a value that is already there.
+    /// Records an access, if it is to this memory. Threads may race to write what is already there.
     #[inline]
     pub fn record(
         &mut self,
-        bytes: Range<usize>,
+        address: u64,
+        size: usize,
         stamp: Stamp,
         reads: bool,
         changed: bool,
         order: &Order,
     ) -> Result<(), Hazard> {
-        let concurrent = |old: &Stamp| {
-            old.time > 0 && !order.precedes(old.thread.into(), old.time, stamp.thread.into())
+        let Some((.., start)) = self.find(address) else {
+            return Ok(());
         };
-        let check = |recent: &Recent| {
-            let race = recent
-                .0
-                .iter()
-                .find(|old| !(old.strong && stamp.strong) && concurrent(old));
-            race.map_or(Ok(()), |&old| Err(Hazard::Race(old)))
-        };
-        for history in
-            &mut self.history[bytes.start >> self.granule_bits..bytes.end >> self.granule_bits]
-        {
-            if reads && history.writes.0[0].time == 0 {
+        let (start, bits) = (start as usize, self.granule_bits);
+        for history in &mut self.history[start >> bits..(start + size) >> bits] {
+            if reads && history.writes.latest.time == 0 {
                 return Err(Hazard::Uninitialized);
             }
             if reads || changed {
-                check(&history.writes)?;
+                history.writes.check(stamp, order)?;
             }
             if stamp.writes {
-                check(&history.reads)?;
-            }
-            let Recent([latest, other]) = if stamp.writes {
-                &mut history.writes
+                history.reads.check(stamp, order)?;
+                history.writes.add(stamp, order);
             } else {
-                &mut history.reads
-            };
-            let same_warp = usize::from(latest.thread ^ stamp.thread) < WARP;
-            if concurrent(latest) && !(same_warp && concurrent(other)) {
-                *other = *latest;
+                history.reads.add(stamp, order);
             }
-            *latest = stamp;
         }
         Ok(())
+    }
+}
+
+impl Stamp {
+    #[inline(always)]
+    fn is_concurrent_with(self, new: Self, order: &Order) -> bool {
+        !order.precedes(self.thread.into(), self.time, new.thread.into())
+    }
+}
+
+impl Recent {
+    #[inline(always)]
+    fn check(&self, new: Stamp, order: &Order) -> Result<(), Hazard> {
+        for old in [&self.latest, &self.other] {
+            if old.is_concurrent_with(new, order) && !(old.strong && new.strong) {
+                return Err(Hazard::Race(*old));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add(&mut self, new: Stamp, order: &Order) {
+        let Self { latest, other } = *self;
+        let same_warp = usize::from(latest.thread ^ new.thread) < WARP;
+        if latest.is_concurrent_with(new, order)
+            && !(same_warp && other.is_concurrent_with(new, order))
+        {
+            self.other = latest;
+        }
+        self.latest = new;
     }
 }

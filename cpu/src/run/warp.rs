@@ -11,7 +11,7 @@ use crate::ops::collective::Collective;
 use crate::program::{Barrier, Control, Input, Op, Position, Program};
 
 /// Instructions after which a warp gives way, even though it does not look idle.
-const TURN: u64 = 1 << 12;
+const TURN: u64 = 1 << 10;
 
 pub struct Warp<'a> {
     pub index: usize,
@@ -32,23 +32,17 @@ pub struct Running<'r, 'a> {
 }
 
 impl<'a> Warp<'a> {
-    pub fn new(index: usize, program: &Program, position: &Position) -> Self {
-        let mut warp = Self {
-            index,
-            rows: Vec::new(),
-            local: Default::default(),
-            paths: Vec::new(),
-        };
+    pub fn new(index: usize, grid: &Grid<'_>, position: &Position) -> Self {
+        let program = grid.program;
+        let mut warp =
+            Self { index, rows: Vec::new(), local: Default::default(), paths: Vec::new() };
         warp.enter(
-            Frame {
-                function: &program.entry,
-                rows: 0,
-                local: 0,
-                depth: 0,
-            },
+            Frame { function: &program.entry, rows: 0, local: 0, depth: 0 },
             Mask::MAX,
+            grid,
             position,
         );
+        program.prologue.iter().for_each(|step| step.run(&mut warp.rows, Mask::MAX));
         warp
     }
 
@@ -60,12 +54,7 @@ impl<'a> Warp<'a> {
                 self.rows[row].fill(value(position).into());
             }
         }
-        let frame = Frame {
-            function,
-            rows: 0,
-            local: 0,
-            depth: 0,
-        };
+        let frame = Frame { function, rows: 0, local: 0, depth: 0 };
         self.paths.push(Path {
             mask,
             pc: function.start,
@@ -77,20 +66,20 @@ impl<'a> Warp<'a> {
     }
 
     /// Makes room for `frame`, and fills in its inputs.
-    pub fn enter(&mut self, frame: Frame<'_>, mask: Mask, position: &Position) {
+    pub fn enter(&mut self, frame: Frame<'_>, mask: Mask, grid: &Grid<'_>, position: &Position) {
         let rows = self.rows.len().max(frame.rows + frame.function.rows);
         self.rows.resize(rows, Row::default());
         for lane in lanes(mask) {
             let local = &mut self.local[lane];
             local.resize(local.len().max(frame.local_end()), Cell::new(0));
         }
-        let thread = |lane| Position {
-            thread: (self.index * WARP + lane) as u32,
-            ..*position
-        };
+        let thread = |lane| Position { thread: (self.index * WARP + lane) as u32, ..*position };
         for &(row, input) in &frame.function.inputs {
             fill(&mut self.rows[frame.rows + row], mask, |lane| match input {
                 Input::Constant(value) => value,
+                Input::Param { index, offset, t } => {
+                    t.extend(grid.params[index].memory.read(offset, t.bytes()))
+                }
                 Input::Local(offset) => {
                     address::of(class::LOCAL, 0) + (frame.local + offset) as u64
                 }
@@ -106,18 +95,10 @@ impl<'a> Warp<'a> {
         let (mut converged, mut polled) = (false, false);
         while let Some(path) = path::take_next(&mut self.paths) {
             converged |= self.paths.is_empty();
-            let mut running = Running {
-                grid,
-                block,
-                warp: self,
-                path,
-                polled,
-            };
+            let mut running = Running { grid, block, warp: self, path, polled };
             if let Err(error) = running.run(end) {
                 let error = error.at(&running.grid.program.code[running.path.pc - 1].place);
-                return Err(running
-                    .block
-                    .blame(running.thread(first(running.path.mask)), error));
+                return Err(running.block.blame(running.thread(first(running.path.mask)), error));
             }
             let mut path = running.path;
             polled = running.polled;
@@ -150,14 +131,12 @@ impl<'a> Warp<'a> {
             let Some(outcome) = ticket.get() else {
                 continue;
             };
-            block.order.adopt(self.index, path.mask, &outcome.clock);
+            if let Some(clock) = &outcome.clock {
+                block.order.adopt(self.index, path.mask, clock);
+            }
             if let Some(reduction) = &barrier.reduction {
                 let result = (reduction.result)(outcome.ayes, outcome.threads);
-                fill(
-                    &mut self.rows[path.frame.rows + reduction.to],
-                    path.mask,
-                    |_| result.into(),
-                );
+                fill(&mut self.rows[path.frame.rows + reduction.to], path.mask, |_| result.into());
             }
             (path.wait, path.idle) = (None, false);
         }
@@ -176,10 +155,8 @@ impl<'a> Warp<'a> {
             let rows = &self.rows[path.frame.rows..];
             waiting |= path.mask;
             for lane in lanes(path.mask) {
-                wishes[lane] = Some((
-                    rows[meeting.members][lane] as Mask & live,
-                    &meeting.collective,
-                ));
+                wishes[lane] =
+                    Some((rows[meeting.members][lane] as Mask & live, &meeting.collective));
             }
             for (operand, &row) in operands.iter_mut().zip(&meeting.from) {
                 fill(operand, path.mask, |lane| rows[row][lane]);
@@ -211,11 +188,7 @@ impl<'a> Warp<'a> {
                 continue;
             };
             for (&row, result) in meeting.to.iter().zip(&results) {
-                fill(
-                    &mut self.rows[path.frame.rows + row],
-                    path.mask & met,
-                    |lane| result[lane],
-                );
+                fill(&mut self.rows[path.frame.rows + row], path.mask & met, |lane| result[lane]);
             }
             let still_waiting = path.narrow(met);
             path.wait = None;
@@ -244,29 +217,28 @@ impl<'a> Running<'_, 'a> {
     #[inline]
     fn holding(&self, predicate: Reg) -> Mask {
         let row = self.row(predicate);
-        self.path.mask & ballot(|lane| row[lane] & 1 == 1)
+        // A warp usually agrees, and finding that out is cheaper than a ballot.
+        match row.iter().fold(0, |sum, bits| sum + (bits & 1)) as usize {
+            0 => 0,
+            WARP => self.path.mask,
+            _ => self.path.mask & ballot(|lane| row[lane] & 1 == 1),
+        }
     }
 
     /// Runs until another path may have a better claim, or the clock passes `end`.
     fn run(&mut self, end: u64) -> Result<()> {
         let code = &self.grid.program.code;
-        let ahead = self
-            .warp
-            .paths
-            .iter()
-            .map(|path| path.pc)
-            .filter(|&pc| pc > self.path.pc);
+        let ahead = self.warp.paths.iter().map(|path| path.pc).filter(|&pc| pc > self.path.pc);
         let rejoin = ahead.min().unwrap_or(usize::MAX);
         while self.path.pc != rejoin {
             let instruction = &code[self.path.pc];
             self.path.pc += 1;
             self.grid.clock += 1;
-            let mask = instruction
-                .guard
-                .map_or(self.path.mask, |guard| self.holding(guard));
+            let mask = instruction.guard.map_or(self.path.mask, |guard| self.holding(guard));
             match &instruction.op {
                 _ if mask == 0 => {}
-                Op::Compute { formula, to, from } => (formula.apply)(self.rows(), mask, *to, from),
+                Op::Nothing => {}
+                Op::Compute(step) => step.run(self.rows(), mask),
                 Op::ActiveMask(to) => fill(&mut self.rows()[*to], mask, |_| mask.into()),
                 Op::Clock(to) => {
                     let clock = self.grid.clock;
@@ -274,12 +246,9 @@ impl<'a> Running<'_, 'a> {
                 }
                 Op::Load { access, to } => self.load(access, mask, to)?,
                 Op::Store { access, from } => self.store(access, mask, from)?,
-                Op::Atomic {
-                    access,
-                    update,
-                    to,
-                    from,
-                } => self.atomic(access, mask, update, *to, *from)?,
+                Op::Atomic { access, update, to, from } => {
+                    self.atomic(access, mask, update, *to, *from)?
+                }
                 Op::Fence => self.block.order.fence(self.warp.index, mask),
                 Op::Sleep => self.polled = true,
                 Op::Print(call) => lanes(mask).try_for_each(|lane| self.print(call, lane))?,
@@ -315,9 +284,7 @@ impl<'a> Running<'_, 'a> {
             Control::Return if self.path.caller.is_some() => self.leave(),
             Control::Return | Control::Exit => {
                 let mask = std::mem::take(&mut self.path.mask);
-                self.block
-                    .barriers
-                    .exit(self.warp.index, mask, &mut self.block.order);
+                self.block.barriers.exit(self.warp.index, mask, &mut self.block.order);
             }
             Control::Meet(meeting) => {
                 let members = self.row(meeting.members);
@@ -342,13 +309,8 @@ impl<'a> Running<'_, 'a> {
         let mask = self.path.mask;
         let value = |row| self.row(row)[first(mask)] as u32;
         let (id, threads) = (value(barrier.id), barrier.threads.map(value));
-        let ayes = barrier
-            .reduction
-            .as_ref()
-            .map_or(0, |reduction| self.holding(reduction.from));
-        let Common {
-            barriers, order, ..
-        } = self.block;
+        let ayes = barrier.reduction.as_ref().map_or(0, |reduction| self.holding(reduction.from));
+        let Common { barriers, order, .. } = self.block;
         let ticket = barriers.arrive(id, threads, self.warp.index, mask, ayes, order)?;
         self.path.wait = barrier.waits.then_some(Wait::Block(barrier, ticket));
         Ok(())

@@ -1,0 +1,71 @@
+//! What the test programs have in common.
+#![allow(dead_code, reason = "each program uses a part")]
+
+use std::cell::Cell;
+
+use triple_chevron_cpu::{Buffer, Error, Launch, Memory, Module, buffer_address};
+
+pub const HEADER: &str = ".version 8.1\n.target sm_90\n.address_size 64\n";
+
+/// Launches a kernel whose one parameter is the address of `data`.
+pub fn launch(
+    module: &mut Module,
+    kernel: &str,
+    [grid, block]: [u32; 2],
+    data: &mut [u8],
+) -> Result<(), Error> {
+    let address = buffer_address(0);
+    let memory = Memory::Writable(Cell::from_mut(data).as_slice_of_cells());
+    let launch = Launch {
+        grid: [grid, 1, 1],
+        block: [block, 1, 1],
+        shared: 64,
+        params: &[&address.to_le_bytes()],
+        buffers: &[Buffer { name: "data", address, memory }],
+        budget: 1 << 20,
+    };
+    module.launch(kernel, &launch)
+}
+
+/// SplitMix64. The fixtures depend on its sequence, which no crate promises to keep.
+pub struct Random(u64);
+
+impl Random {
+    pub fn new(seed: u64) -> Self {
+        Self(seed)
+    }
+
+    pub fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let z = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        z ^ z >> 31
+    }
+
+    pub fn below(&mut self, bound: usize) -> usize {
+        (self.next() % bound as u64) as usize
+    }
+}
+
+/// A module whose kernel `k` runs `body` with these registers set:
+/// `t` and `b` are the thread and block, `data` is the argument, `mine` its word number `t`,
+/// `tile` is 256 shared words, `slot` its word number `t`, and `x`, `y`, `p` and `a` are free.
+pub fn module_text(declarations: &str, body: &str) -> String {
+    format!(
+        "{HEADER}{declarations}
+        .entry k(.param .u64 argument) {{
+        .shared .align 16 .b32 tile[256];
+        .reg .b32 t, b, slot, x, y; .reg .b64 data, mine, a; .reg .pred p;
+        mov.u32 t, %tid.x; mov.u32 b, %ctaid.x; mov.u32 slot, tile; mad.lo.u32 slot, t, 4, slot;
+        ld.param.u64 data, [argument]; mad.wide.u32 mine, t, 4, data;
+        {body}
+        }}"
+    )
+}
+
+/// Runs the kernel of [`module_text`] on 256 words that start as zero, and gives them back.
+pub fn run(declarations: &str, shape: [u32; 2], body: &str) -> Result<Vec<u32>, Error> {
+    let mut data = [0; 1024];
+    launch(&mut Module::new(&[&module_text(declarations, body)])?, "k", shape, &mut data)?;
+    Ok(data.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect())
+}

@@ -1,0 +1,116 @@
+//! Mutated PTX is refused, faults or runs, but never panics or hangs.
+//!
+//! `FUZZ_ROUNDS=1000000` makes a longer run of it.
+
+#[path = "oracle/cases.rs"]
+#[allow(dead_code, reason = "only the kernels are needed")]
+mod cases;
+mod common;
+
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::{env, fs, panic};
+
+use common::{HEADER, Random};
+use triple_chevron_cpu::{Buffer, ErrorKind, Launch, Memory, Module, buffer_address};
+use triple_chevron_ptx::lex::{Kind, Lexer, Token};
+
+const CORPUS: &str = "../ptx/tests/corpus/ptx";
+const NUMBERS: [&str; 10] =
+    ["0", "1", "3", "31", "64", "1024", "-1", "0x7fffffff", "0x8000000000000000", "0f7FC00000"];
+const MODIFIERS: [&str; 16] = [
+    ".pred",
+    ".b8",
+    ".s8",
+    ".u16",
+    ".s32",
+    ".b64",
+    ".s64",
+    ".f16x2",
+    ".bf16",
+    ".f64",
+    ".shared",
+    ".local",
+    ".v4",
+    ".volatile",
+    ".sat",
+    ".cc",
+];
+
+#[test]
+fn mutants_never_panic() {
+    let mut paths: Vec<_> =
+        fs::read_dir(CORPUS).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    let files: Vec<_> = paths.iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+    let instructions: Vec<_> =
+        cases::all().iter().map(|case| HEADER.to_owned() + &case.kernel("k")).collect();
+    let mut outcomes = HashSet::new();
+    for seed in 0..env::var("FUZZ_ROUNDS").map_or(3000, |rounds| rounds.parse().unwrap()) {
+        let random = &mut Random::new(seed);
+        let texts = if seed % 2 == 0 { &files } else { &instructions };
+        let mut text = texts[random.below(texts.len())].clone();
+        for _ in 0..=random.below(3) {
+            text = mutate(&text, random);
+        }
+        let outcome = panic::catch_unwind(|| run(&text, &mut Random::new(seed)));
+        outcomes.extend(outcome.unwrap_or_else(|_| panic!("seed {seed} panics:\n{text}")));
+    }
+    // Mutants that all died in the parser would show nothing.
+    use ErrorKind::*;
+    for kind in [
+        None,
+        Some(InvalidPtx),
+        Some(Unsupported),
+        Some(OutOfBounds),
+        Some(Misaligned),
+        Some(Deadlock),
+    ] {
+        assert!(outcomes.contains(&kind), "no mutant ended in {kind:?}");
+    }
+}
+
+/// Changes one token, mostly for one that could stand in its place.
+fn mutate(text: &str, random: &mut Random) -> String {
+    let tokens: Vec<_> = Lexer::new(text).collect();
+    let victim = tokens[random.below(tokens.len())];
+    let alike: Vec<&Token> = tokens.iter().filter(|token| token.kind == victim.kind).collect();
+    let new = match (random.below(8), victim.kind) {
+        (0, _) => "",
+        (1, _) => tokens[random.below(tokens.len())].text,
+        (2..6, Kind::Number) => NUMBERS[random.below(NUMBERS.len())],
+        (2..6, Kind::Directive) => MODIFIERS[random.below(MODIFIERS.len())],
+        _ => alike[random.below(alike.len())].text,
+    };
+    [&text[..victim.start], new, &text[victim.end()..]].concat()
+}
+
+/// Runs each kernel with addresses for its 64-bit parameters, and small numbers for the others.
+fn run(text: &str, random: &mut Random) -> Vec<Option<ErrorKind>> {
+    let (Ok(parsed), Ok(mut module)) =
+        (triple_chevron_ptx::Module::parse(text), Module::new(&[text]))
+    else {
+        return Vec::new();
+    };
+    let data: Vec<_> = (0..256)
+        .flat_map(|_| (random.next() >> random.below(64)).to_le_bytes())
+        .map(Cell::new)
+        .collect();
+    let address = buffer_address(0);
+    let outcomes = parsed.entries.iter().map(|entry| {
+        let value = |size: usize| {
+            if size == 8 { address.to_le_bytes().into() } else { vec![1; size.min(1 << 16)] }
+        };
+        let params: Vec<_> = entry.params.iter().map(|param| value(param.size)).collect();
+        let launch = Launch {
+            grid: [1, 2, 1],
+            block: [1 + random.below(64) as u32, 1, 1],
+            shared: 256,
+            params: &params.iter().map(Vec::as_slice).collect::<Vec<_>>(),
+            buffers: &[Buffer { name: "data", address, memory: Memory::Writable(&data) }],
+            budget: 10_000,
+        };
+        module.launch(&entry.name, &launch).err().map(|error| error.kind())
+    });
+    outcomes.collect()
+}
