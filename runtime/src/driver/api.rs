@@ -78,6 +78,9 @@ super::functions! {
         blocks: *mut u32, threads: *mut u32, function: CUfunction,
         shared_for_block: *const c_void, shared: usize, max_threads: u32,
     );
+    pub(crate) fn cuOccupancyMaxPotentialClusterSize(
+        blocks: *mut u32, function: CUfunction, config: *const LaunchConfig,
+    );
 
     pub(crate) fn cuLaunchKernel(
         function: CUfunction, grid_x: u32, grid_y: u32, grid_z: u32,

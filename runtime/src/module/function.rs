@@ -1,6 +1,6 @@
 //! A kernel in one driver context.
 
-use std::ptr::null;
+use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -13,7 +13,7 @@ use super::report::{Report, Spills};
 use super::{Interface, Module};
 use crate::Target;
 use crate::config::Config;
-use crate::driver::{self, LaunchAttribute, output};
+use crate::driver::{self, LaunchAttribute, LaunchConfig, output};
 use crate::error::{Result, bail};
 use crate::limits::{Geometry, Limits, volume};
 use crate::signature::Declaration;
@@ -46,6 +46,7 @@ pub(crate) struct Function {
     large_clusters: AtomicBool,
     best_block: Memo,
     blocks_per_sm: Memo,
+    largest_cluster: Memo,
 }
 
 // SAFETY: the driver lets any thread use a function's handle.
@@ -97,6 +98,7 @@ impl Function {
             large_clusters: AtomicBool::new(false),
             best_block: Memo::new(),
             blocks_per_sm: Memo::new(),
+            largest_cluster: Memo::new(),
         })
     }
 
@@ -105,21 +107,46 @@ impl Function {
     pub fn geometry(&self, config: &Config) -> Result<Geometry> {
         let geometry = self.limits.resolve(config, |shared| self.best_block(shared))?;
         self.allow_shared(geometry.shared)?;
-        if geometry.cluster.is_some_and(|cluster| volume(cluster) > PORTABLE_CLUSTER) {
-            self.opt_in(&self.large_clusters, LARGE_CLUSTERS, 1)?;
+        if let Some(blocks) = geometry.cluster.map(volume).filter(|n| *n > PORTABLE_CLUSTER) {
+            self.allow_cluster(blocks, &geometry)?;
         }
         if geometry.cooperative {
-            let (blocks, sms) = (volume(geometry.grid), self.limits.device.multiprocessors);
-            let per_sm = self.blocks_per_sm(geometry.block, geometry.shared)?;
-            if blocks > u64::from(per_sm * sms) {
-                bail!(
-                    Config,
-                    "a cooperative grid must be resident at once: it has {blocks} blocks, but the limit is {} ({per_sm} on each of {sms} SMs)",
-                    per_sm * sms
-                );
-            }
+            self.check_residency(&geometry)?;
         }
         Ok(geometry)
+    }
+
+    fn allow_cluster(&self, blocks: u64, geometry: &Geometry) -> Result<()> {
+        self.opt_in(&self.large_clusters, LARGE_CLUSTERS, 1)?;
+        let Geometry { block, shared, .. } = *geometry;
+        let limit = self.largest_cluster.get(Memo::key(block, shared), || {
+            let (grid, stream, attributes) = (geometry.grid.map(|n| n.max(1)), null_mut(), null());
+            let config =
+                LaunchConfig { grid, block, shared, stream, attributes, attribute_count: 0 };
+            // SAFETY: the function is alive, and the call writes one integer.
+            output(|size| unsafe {
+                driver::cuOccupancyMaxPotentialClusterSize(size, self.raw, &config)
+            })
+        })?;
+        if blocks > limit.into() {
+            let device = &self.limits.device.name;
+            bail!(Config, "the cluster has {blocks} blocks, but the limit is {limit} on {device}");
+        }
+        Ok(())
+    }
+
+    fn check_residency(&self, geometry: &Geometry) -> Result<()> {
+        let (blocks, sms) = (volume(geometry.grid), self.limits.device.multiprocessors);
+        let per_sm = self.blocks_per_sm(geometry.block, geometry.shared)?;
+        if blocks > u64::from(per_sm * sms) {
+            bail!(
+                Config,
+                "a cooperative grid must be resident at once: it has {blocks} blocks, \
+                 but the limit is {} ({per_sm} on each of {sms} SMs)",
+                per_sm * sms
+            );
+        }
+        Ok(())
     }
 
     /// The launch attributes that `geometry` needs, on a stream or in a graph.
@@ -155,7 +182,7 @@ impl Function {
     /// How many such blocks an SM holds at once. Both arguments are within their limits.
     pub fn blocks_per_sm(&self, block: [u32; 3], shared: u32) -> Result<u32> {
         let threads = volume(block) as u32;
-        self.blocks_per_sm.get(shared << 11 | threads, || {
+        self.blocks_per_sm.get(Memo::key(block, shared), || {
             self.allow_shared(shared)?;
             // SAFETY: the function is alive, and the call writes one integer.
             output(|blocks| unsafe {
@@ -218,6 +245,11 @@ struct Memo(AtomicU64);
 impl Memo {
     fn new() -> Self {
         Self(AtomicU64::new(u64::MAX))
+    }
+
+    /// A question about a block, which has at most 1024 threads and 2 MiB of shared memory.
+    fn key(block: [u32; 3], shared: u32) -> u32 {
+        shared << 11 | volume(block) as u32
     }
 
     fn get(&self, question: u32, ask: impl FnOnce() -> Result<u32>) -> Result<u32> {
