@@ -1,0 +1,46 @@
+//! Contexts and modules come and go without a trace. No other test may hold a context meanwhile, so
+//! this one has a process to itself.
+
+use triple_chevron::cudarc::driver::CudaContext;
+use triple_chevron::{JitOptions, Module, Result, kernel, launch};
+
+#[kernel(ptx = "examples/kernels/saxpy.ptx", unsafe(trusted))]
+fn saxpy(#[len(x, y)] n: usize, a: f32, x: &[f32], y: &mut [f32]);
+
+/// Makes a context, launches an embedded and a run-time module in it, and gives its free memory.
+fn cycle(a: f32) -> Result<usize> {
+    let context = CudaContext::new(0)?;
+    let (free, stream) = (context.mem_get_info()?.0, context.new_stream()?);
+    let module =
+        Module::from_ptx(include_str!("../examples/kernels/saxpy.ptx"), JitOptions::new())?;
+    // SAFETY: it is the PTX that `saxpy` vouches for.
+    let bound = unsafe { module.bind(saxpy) }?;
+    let (x, mut y) = (stream.clone_htod(&[1.0])?, stream.clone_htod(&[0.0])?);
+    launch!(saxpy<<<1, 1>>>(a, &x, &mut y))?;
+    launch!(bound<<<1, 1>>>(a, &x, &mut y))?;
+    assert_eq!(stream.clone_dtoh(&y)?, [2.0 * a]);
+    let weak = std::sync::Arc::downgrade(&context);
+    drop((context, stream, module, bound, x, y));
+    assert_eq!(weak.strong_count(), 0, "something keeps the context alive");
+    Ok(free)
+}
+
+fn resident_bytes() -> usize {
+    let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
+    pages.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * 4096
+}
+
+/// Making a context takes a good part of a second, so `CYCLES` can ask for fewer.
+#[test]
+#[ignore = "needs a GPU"]
+fn a_thousand_contexts_leave_memory_flat() -> Result<()> {
+    let cycles: u16 = std::env::var("CYCLES").map_or(1000, |cycles| cycles.parse().unwrap());
+    let free = (0..5).try_fold(0, |_, _| cycle(1.0))?;
+    let resident = resident_bytes();
+    let free_after = (0..cycles).try_fold(free, |_, turn| cycle(turn.into()))?;
+    let (host, device) =
+        (resident_bytes().saturating_sub(resident), free.saturating_sub(free_after));
+    println!("{cycles} cycles: the host grew by {host} bytes and the device by {device}");
+    assert!(host < 16 << 20 && device < 4 << 20);
+    Ok(())
+}

@@ -1,0 +1,3 @@
+// ptx: callee.ptx -arch=sm_75 -rdc=true
+
+__device__ int triple(int x) { return 3 * x; }
