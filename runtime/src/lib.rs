@@ -74,7 +74,7 @@ pub mod __private {
     pub use crate::config::{Chevrons, Integer};
     pub use crate::jit::validated;
     pub use crate::kernel::{Entry, instance, no_instance};
-    pub use crate::module::{Embedded, File, Variant};
+    pub use crate::module::{Embedded, File, Text, Variant};
     pub use crate::pass::{Labelled, Nullable, Pass};
     pub use crate::signature::{
         Cpp, Fill, Formal, Name, Parameter, Probe, Safe, Signature, Unbound, Unknown, Unsafe,

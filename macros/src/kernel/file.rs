@@ -58,12 +58,22 @@ impl File {
         Ok(Self { expr: expr.clone(), name, relative: written.is_relative(), module })
     }
 
-    /// The runtime's `File`. `include_str!` makes an edit of the file rebuild the crate.
+    /// The runtime's `File`. Including the bytes makes an edit of the file rebuild the crate.
+    ///
+    /// `include_str!` would cost ten times as much for each declaration.
     pub fn embed(&self) -> TokenStream {
         let Self { expr, name, relative, .. } = self;
         let root = relative.then(|| quote!(::core::env!("CARGO_MANIFEST_DIR"), "/",));
-        // With a NUL at its end the text is a C string, of which the linker keeps a single copy.
-        quote!(__rt::File(#name, ::core::concat!(::core::include_str!(::core::concat!(#root #expr)), "\0")))
+        quote!({
+            enum __File {}
+            impl __rt::Text<__File> for __rt::File {
+                #[inline(never)]
+                fn bytes() -> &'static [::core::primitive::u8] {
+                    ::core::include_bytes!(::core::concat!(#root #expr))
+                }
+            }
+            __rt::File(#name, <__rt::File as __rt::Text<__File>>::bytes)
+        })
     }
 }
 

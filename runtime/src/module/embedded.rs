@@ -6,8 +6,23 @@ use super::{Build, Code, Module, Unit, lock};
 use crate::{JitOptions, Result, Target};
 
 /// An embedded file: its path for messages, and its text.
-#[derive(PartialEq)]
-pub struct File(pub &'static str, pub &'static str);
+pub struct File(pub &'static str, pub fn() -> &'static [u8]);
+
+impl PartialEq for File {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0 && self.1() == other.1()
+    }
+}
+
+/// The text of the file that the type `Marker` stands for, implemented on [`File`].
+///
+/// rustc generates all methods of one type in one unit, and merges equal constants within a unit. So
+/// a binary holds a file once, however many modules declare its kernels. A `static` would be copied
+/// for each module, and into the metadata that `cargo check` writes.
+pub trait Text<Marker> {
+    /// The file as it was checked.
+    fn bytes() -> &'static [u8];
+}
 
 /// The files for one target, which is given by its `CUjit_target` number.
 #[derive(PartialEq)]
@@ -60,7 +75,9 @@ impl Embedded {
 impl Key {
     fn read(&self) -> Result<Module> {
         let build = |Variant(target, files): &Variant| {
-            let units = files.iter().map(|&File(path, text)| Unit::parse(path, text.into()));
+            let units = files
+                .iter()
+                .map(|&File(path, bytes)| Unit::parse(path, String::from_utf8_lossy(bytes())));
             Ok(Build {
                 target: target.and_then(Target::from_jit_number),
                 units: units.collect::<Result<_>>()?,

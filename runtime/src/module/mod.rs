@@ -14,7 +14,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cudarc::driver::CudaContext;
-pub use embedded::{Embedded, File, Variant};
+pub use embedded::{Embedded, File, Text, Variant};
 pub(crate) use function::Function;
 pub(crate) use interface::Interface;
 use loaded::Loaded;
