@@ -1,0 +1,18 @@
+use triple_chevron::__private::{Entry, Name, Nullable, Safe, Signature};
+use triple_chevron::Kernel;
+
+static ENTRY: Entry = Entry::new("k", "k", &[], &[], None);
+
+fn forge() -> Kernel<'static, Signature<Safe, u64, Name<0>, 1, 1>> {
+    Kernel::new(&ENTRY)
+}
+
+struct Mine;
+
+impl Nullable<Mine, &'static [f32]> for () {
+    fn null(_: Mine) -> triple_chevron::pass::Passed<&'static [f32], triple_chevron::pass::Address> {
+        loop {}
+    }
+}
+
+fn main() {}

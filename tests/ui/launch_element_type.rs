@@ -1,0 +1,11 @@
+use triple_chevron::cudarc::driver::CudaSlice;
+use triple_chevron::{kernel, launch};
+
+#[kernel(ptx = env!("PTX"), unsafe(trusted))]
+fn saxpy(#[len(x, y)] n: usize, a: f32, x: &[f32], y: &mut [f32]);
+
+fn run(x: &CudaSlice<f64>, y: &mut CudaSlice<f32>) {
+    launch!(saxpy<<<1, 1>>>(3.0, x, y));
+}
+
+fn main() {}
