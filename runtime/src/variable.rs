@@ -44,18 +44,18 @@ impl<T: Pod> Variable<T> {
     }
 
     /// Sets it, on a stream or on the CPU target.
-    pub fn write(&self, on: impl Place, value: &T) -> Result<()> {
+    pub fn write(&self, on: &impl Place, value: &T) -> Result<()> {
         on.transfer(self.origin.module()?, self.name, Transfer::Write(bytes_of(value)))
     }
 
     /// Gets it, from a stream or from the CPU target.
-    pub fn read(&self, on: impl Place) -> Result<T> {
+    pub fn read(&self, on: &impl Place) -> Result<T> {
         let mut value = T::zeroed();
         self.read_into(on, &mut value).map(|()| value)
     }
 
     /// Like [`read`](Self::read), for a value that is too large for the stack.
-    pub fn read_into(&self, on: impl Place, value: &mut T) -> Result<()> {
+    pub fn read_into(&self, on: &impl Place, value: &mut T) -> Result<()> {
         on.transfer(self.origin.module()?, self.name, Transfer::Read(bytes_of_mut(value)))
     }
 }
