@@ -15,10 +15,18 @@ pub type Dynamic = Signature<Unsafe, Listed, Name<0>, 1, 0>;
 /// The parameter that takes a whole list.
 pub enum Listed {}
 
+macro_rules! names {
+    ($($position:literal)*) => { &[$(concat!("argument ", $position)),*] };
+}
+
+/// What messages call the arguments, as far as lists usually go.
+const NAMES: &[&str] =
+    names!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32);
+
 /// The arguments of a generated kernel, whose number is known only at run time.
 ///
 /// Each launch checks the list against the entry, as `#[kernel]` checks a declaration. `M` is
-/// inferred from the launch's target.
+/// inferred from the launch's target. Pass `&mut args` to launch with one list again.
 ///
 /// ```no_run
 /// # use triple_chevron::{Args, Module, cudarc::driver::CudaSlice, launch};
@@ -76,8 +84,9 @@ impl<'a, M: Memory> Args<'a, M> {
     where
         (): Pass<A, P, M, Packed: 'a>,
     {
-        // A list has no attributes with which to say that a non-`const` pointer is only read.
-        let param = Parameter::new::<P>("_", type_name::<P>(), class).read_only();
+        let name = NAMES.get(self.list.len()).unwrap_or(&"_");
+        let param =
+            Parameter { listed: true, ..Parameter::new::<P>(name, type_name::<P>(), class) };
         self.list.push((param, Box::new(<() as Pass<A, P, M>>::pass(argument).0)));
         self
     }
@@ -100,6 +109,24 @@ impl<'a, M: Memory> Pass<Args<'a, M>, Listed, M> for () {
 
     fn pass(args: Args<'a, M>) -> Passed<Listed, Args<'a, M>> {
         Passed::new(args)
+    }
+}
+
+impl<'b, 'a, M: Memory> Pass<&'b mut Args<'a, M>, Listed, M> for () {
+    type Packed = &'b mut Args<'a, M>;
+
+    fn pass(args: &'b mut Args<'a, M>) -> Passed<Listed, Self::Packed> {
+        Passed::new(args)
+    }
+}
+
+impl<M: Memory> Pack<M> for &mut Args<'_, M> {
+    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>)) {
+        Args::slots(self, next);
+    }
+
+    fn listed(&self) -> Option<Vec<Parameter>> {
+        Args::listed(self)
     }
 }
 

@@ -197,7 +197,7 @@ impl<M: Memory> Call<'_, '_, M> {
     pub(crate) fn complete(&mut self, interface: &Interface, geometry: &Geometry) -> Result<()> {
         let declaration = &self.entry.declaration;
         if declaration.params.is_none() {
-            interface.check(self.params)?;
+            interface.check_list(self.params)?;
         }
         for (index, param) in self.params.iter().enumerate() {
             if let Fill::Len(buffers) = param.fill {

@@ -5,7 +5,7 @@ use triple_chevron_ptx::{Class, CppParam};
 
 use super::Build;
 use crate::driver;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::limits::Directives;
 use crate::signature::{Cpp, Formal, Parameter, check};
 
@@ -81,6 +81,16 @@ impl Interface {
                 .filter(|cpp| Some(cpp.len()) == params.as_ref().map(Vec::len)),
             params,
         })
+    }
+
+    /// Like [`check`](Self::check), for the arguments of one launch.
+    pub fn check_list(&self, list: &[Parameter]) -> Result<()> {
+        match self.params.as_ref().map(Vec::len) {
+            Some(takes) if takes != list.len() => {
+                bail!(Signature, "it takes {takes} argument(s), but the list has {}", list.len())
+            }
+            _ => self.check(list),
+        }
     }
 
     /// Reports every way in which `declared` disagrees, as `#[kernel]` would.

@@ -87,9 +87,9 @@ const fn against_cpp(param: &Parameter, cpp: &Cpp<'_>) -> Option<&'static str> {
         None => param.slice || is_value && same_value(param, cpp.ty),
     };
     if !same && !param.cast {
-        Some("; if that is on purpose, add `#[cast]`")
+        Some(if param.listed { "" } else { "; if that is on purpose, add `#[cast]`" })
     } else if matches!(cpp.pointer, Some(Constness::Mut))
-        && !(is_value || param.is_mutable() || param.read_only)
+        && !(is_value || param.is_mutable() || param.read_only || param.listed)
     {
         Some("; make it mutable, or add `#[read_only]` if the kernel never writes there")
     } else {

@@ -115,6 +115,8 @@ pub struct Parameter {
     pub(crate) slice: bool,
     pub(crate) cast: bool,
     pub(crate) read_only: bool,
+    /// Whether it is in an `Args`, which has no attributes with which to state a difference from C++.
+    pub(crate) listed: bool,
 }
 
 impl Parameter {
@@ -135,6 +137,7 @@ impl Parameter {
             slice: false,
             cast: false,
             read_only: false,
+            listed: false,
         }
     }
 
