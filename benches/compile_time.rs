@@ -1,0 +1,201 @@
+//! What declarations add to a user's build: `cargo bench --bench compile_time [-- check|binary|clean]`.
+//!
+//! It generates crates under the target folder and runs cargo on them. Targets are judged by CPU
+//! time, which other work on the machine disturbs least.
+
+use std::fmt::{self, Write};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const SAXPY: &str = include_str!("../examples/kernels/saxpy.ptx");
+const SIGNATURE: &str = "(#[len(x, y)] n: usize, a: f32, x: &[f32], y: &mut [f32]);";
+const LIBRARY: &str =
+    concat!("triple-chevron = { path = '", env!("CARGO_MANIFEST_DIR"), "/runtime' }");
+const CUDARC: &str = "cudarc = { version = '0.19.10', default-features = false, features = ['std', \
+    'driver', 'fallback-dynamic-loading', 'cuda-version-from-build-system', 'fallback-latest'] }";
+const MEGABYTE: usize = 1_000_000;
+
+fn main() {
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let parts: [(&str, fn()); 3] = [("check", check), ("binary", binary), ("clean", clean)];
+    for (name, part) in parts {
+        if chosen.is_empty() || chosen.iter().any(|word| word == name) {
+            part();
+        }
+    }
+}
+
+fn check() {
+    let user = Crate::new("user", LIBRARY);
+    let measure = |name: &str, ptx: &str, declarations: &str| {
+        let cost = user.check_after_edit(ptx, declarations);
+        println!("{name:<44}{cost}");
+        cost
+    };
+    let none = measure("no declarations", "", "");
+    let small = measure("100 declarations, 2.5 MB", &ptx(100, 5 * MEGABYTE / 2), &singles(100));
+    let large = measure("100 declarations, 25 MB", &ptx(100, 25 * MEGABYTE), &singles(100));
+    let many = ptx(750, 5 * MEGABYTE);
+    let families = measure("750 entries in a block of families, 5 MB", &many, &families(750));
+    let singles = measure("750 declarations, 5 MB", &many, &singles(750));
+
+    verdict("seconds that 100 declarations add", small.cpu - none.cpu, 1.0);
+    verdict("time for ten times the file", large.cpu / small.cpu, 10.0);
+    verdict("memory for ten times the file", large.megabytes / small.megabytes, 10.0);
+    verdict("seconds for 750 entries in families", families.cpu, 5.0);
+    verdict("seconds for 750 single declarations", singles.cpu, 5.0);
+}
+
+fn binary() {
+    let user = Crate::new("user", LIBRARY);
+    user.write("k.ptx", &ptx(100, 5 * MEGABYTE / 2));
+    // Modules are compiled apart, so this is the layout most likely to duplicate the file.
+    let modules = repeat(100, |i| format!("mod m{i} {{ use super::*; {} }}", single(i)));
+    let uses = repeat(100, |i| format!("m{i}::{}().module().unwrap();", entry(i)));
+    user.write(
+        "src/main.rs",
+        &format!("use triple_chevron::kernel;\n{modules}fn main() {{{uses}}}"),
+    );
+    for (profile, folder) in [("dev", "debug"), ("release", "release")] {
+        user.cargo(&format!("run --profile {profile}"));
+        let name = format!("user{}", std::env::consts::EXE_SUFFIX);
+        let image = fs::read(user.0.join("target").join(folder).join(name)).unwrap();
+        let copies = String::from_utf8_lossy(&image).matches(".entry k0_f32(").count();
+        assert_ne!(copies, 0, "the {folder} binary lacks the PTX");
+        verdict(&format!("copies of the PTX in a {folder} binary"), copies as f64, 1.0);
+    }
+}
+
+fn clean() {
+    let [alone, with] =
+        [("cudarc", CUDARC), ("triple-chevron", LIBRARY)].map(|(name, dependency)| {
+            let user = Crate::new(&format!("clean-{name}"), dependency);
+            user.write("src/main.rs", "fn main() {}");
+            user.cargo("fetch");
+            user.cargo("clean");
+            let cost = user.cargo("build");
+            println!("{:<44}{cost}", format!("clean debug build with {name}"));
+            cost
+        });
+    verdict("clean build, against cudarc alone", with.cpu / alone.cpu, 1.5);
+}
+
+fn verdict(what: &str, value: f64, limit: f64) {
+    let outcome = if value <= limit { "met" } else { "MISSED" };
+    println!("{what:<44}{value:6.2}, target {limit}: {outcome}");
+}
+
+/// Entries come in families of five element types, all of 32 bits so that one body serves.
+const TYPES: [&str; 5] = ["f32", "A", "B", "C", "D"];
+
+fn entry(index: usize) -> String {
+    format!("k{}_{}", index / TYPES.len(), TYPES[index % TYPES.len()].to_lowercase())
+}
+
+/// A module of about `bytes`, whose entries are saxpy made longer.
+fn ptx(entries: usize, bytes: usize) -> String {
+    let (header, saxpy) = SAXPY.split_at(SAXPY.find(".visible .entry").unwrap());
+    let line = "fma.rn.f32 \t%f4, %f2, %f1, %f3;\n\t";
+    let padding = line.repeat((bytes / entries - saxpy.len()) / line.len());
+    let padded = saxpy.replace("st.global", &format!("{padding}st.global"));
+    header.to_owned() + &repeat(entries, |index| padded.replace("saxpy", &entry(index)))
+}
+
+fn single(index: usize) -> String {
+    format!("#[kernel(ptx = \"k.ptx\", unsafe(trusted))] pub fn {}{SIGNATURE}", entry(index))
+}
+
+fn singles(entries: usize) -> String {
+    repeat(entries, single)
+}
+
+/// One generic declaration for each five entries, so that every entry has checks of its own.
+fn families(entries: usize) -> String {
+    let types = repeat(4, |i| {
+        let name = TYPES[i + 1];
+        format!("#[derive(triple_chevron::KernelArg)] #[repr(C)] pub struct {name}(f32);")
+    });
+    let family = |i| {
+        let instances =
+            repeat(TYPES.len(), |t| format!("{} = \"{}\",", TYPES[t], entry(5 * i + t)));
+        format!(
+            "#[kernel(instances({instances}))]
+            pub unsafe fn k{i}<T: K{i}>(#[len(x, y)] n: usize, a: f32, x: &[T], y: &mut [T]);"
+        )
+    };
+    let families = repeat(entries / TYPES.len(), family);
+    format!("#[kernel(ptx = \"k.ptx\")] pub mod kernels {{ {types} {families} }}")
+}
+
+fn repeat(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).fold(String::new(), |mut text, index| {
+        writeln!(text, "{}", line(index)).unwrap();
+        text
+    })
+}
+
+/// A generated crate, with a target folder of its own.
+struct Crate(PathBuf);
+
+impl Crate {
+    fn new(name: &str, dependency: &str) -> Self {
+        let this = Self(Path::new(env!("CARGO_TARGET_TMPDIR")).join("compile_time").join(name));
+        fs::create_dir_all(this.0.join("src")).unwrap();
+        let package = format!("[package]\nname = '{name}'\nedition = '2024'");
+        this.write(
+            "Cargo.toml",
+            &format!("[workspace]\n{package}\n[dependencies]\n{dependency}\n"),
+        );
+        this
+    }
+
+    fn write(&self, path: &str, text: &str) {
+        fs::write(self.0.join(path), text).unwrap();
+    }
+
+    /// The best of three checks, each after an edit of `main`.
+    fn check_after_edit(&self, ptx: &str, declarations: &str) -> Cost {
+        self.write("k.ptx", ptx);
+        let edits = (0..4).map(|edit| {
+            let main = format!("fn main() {{ println!(\"{edit}\"); }}");
+            let head = "#![allow(unused)]\nuse triple_chevron::kernel;";
+            self.write("src/main.rs", &format!("{head}\n{declarations}\n{main}"));
+            self.cargo("check")
+        });
+        // The first fills the incremental cache.
+        let costs: Vec<_> = edits.collect();
+        costs.into_iter().skip(1).min_by(|a, b| a.cpu.total_cmp(&b.cpu)).unwrap()
+    }
+
+    fn cargo(&self, arguments: &str) -> Cost {
+        let output = Command::new("time")
+            .args(["--format", "%e %U %S %M", env!("CARGO"), "--quiet"])
+            .args(arguments.split(' '))
+            .env("CARGO_TARGET_DIR", self.0.join("target"))
+            .current_dir(&self.0)
+            .output()
+            .expect("this benchmark needs GNU time");
+        let log = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "cargo {arguments} failed:\n{log}");
+        let figures = log.lines().last().unwrap().split(' ').map(|figure| figure.parse().unwrap());
+        let [wall, user, system, kilobytes] = Vec::<f64>::from_iter(figures)[..] else {
+            panic!("time printed {log}")
+        };
+        Cost { wall, cpu: user + system, megabytes: kilobytes / 1024.0 }
+    }
+}
+
+struct Cost {
+    wall: f64,
+    cpu: f64,
+    /// The peak of the largest process.
+    megabytes: f64,
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { wall, cpu, megabytes } = self;
+        write!(f, "{cpu:6.2} s CPU {wall:6.2} s wall {megabytes:5.0} MiB")
+    }
+}

@@ -1,0 +1,71 @@
+//! Compiles kernels with NVRTC while it runs, and launches them with the same checks as embedded ones.
+
+use std::error::Error;
+use std::process::ExitCode;
+
+use cudarc::driver::CudaContext;
+use cudarc::nvrtc::compile_ptx;
+use triple_chevron::{Args, JitOptions, Module, devices, kernel, launch};
+
+/// Without `ptx`, a declaration waits to be bound to a module.
+#[kernel]
+fn power(#[len(x, y)] n: usize, x: &[f32], y: &mut [f32]);
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let Some(device) = devices().unwrap_or_default().into_iter().next() else {
+        eprintln!("no GPU found: this example needs one, and the CUDA toolkit's NVRTC library");
+        return Ok(ExitCode::FAILURE);
+    };
+    println!("running on {device}");
+    let stream = CudaContext::new(device.ordinal)?.default_stream();
+    let values: Vec<f32> = (0..1000).map(|i| (i % 10) as f32).collect();
+    let (n, x) = (values.len(), stream.clone_htod(&values)?);
+
+    // One signature, with code that is specialised at run time.
+    let mut powers = Vec::new();
+    for exponent in 1..=4 {
+        let product = vec!["x[i]"; exponent].join(" * ");
+        let module =
+            elementwise("power", "const float* x, float* y", &format!("y[i] = {product}"))?;
+        // SAFETY: the kernel reads `x` and writes `y`, both only below `n`.
+        let power = unsafe { module.bind(power) }?;
+        let mut y = stream.alloc_zeros(n)?;
+        launch!(power<<<auto(n)>>>(&x, &mut y))?;
+        powers.push(y);
+    }
+
+    // A fused kernel, whose number of parameters is known only now.
+    let each = |text: fn(usize) -> String| (0..powers.len()).map(text).collect::<String>();
+    let (inputs, terms) =
+        (each(|k| format!(", const float* x{k}")), each(|k| format!(" + x{k}[i]")));
+    let fused = elementwise("fused", &format!("float* y{inputs}"), &format!("y[i] = 1{terms}"))?;
+    let (fused, mut y) = (fused.kernel("fused")?, stream.alloc_zeros::<f32>(n)?);
+    let mut args = Args::new();
+    args.value(n).buffer_mut(&mut y);
+    for power in &powers {
+        args.buffer(power);
+    }
+    // SAFETY: every buffer has `n` elements.
+    unsafe { launch!(fused<<<auto(n)>>>(args)) }?;
+
+    let wanted: Vec<f32> = values.iter().map(|x| (0..=4).map(|k| x.powi(k)).sum()).collect();
+    assert_eq!(stream.clone_dtoh(&y)?, wanted);
+    println!("all {n} results are right");
+
+    // The kernels are not `extern "C"`, so their symbols show even what a pointer points to.
+    let wrong = elementwise("power", "const double* x, float* y", "y[i] = x[i]")?;
+    // SAFETY: it is never launched.
+    println!("a mismatch is refused: {}", unsafe { wrong.bind(power) }.unwrap_err());
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Compiles a kernel that runs `statement` for each `i` below its first parameter.
+fn elementwise(name: &str, parameters: &str, statement: &str) -> Result<Module, Box<dyn Error>> {
+    let source = format!(
+        "__global__ void {name}(size_t n, {parameters}) {{
+            size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
+            if (i < n) {statement};
+        }}"
+    );
+    Ok(Module::from_ptx(compile_ptx(source)?.to_src(), JitOptions::new())?)
+}

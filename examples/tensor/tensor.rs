@@ -1,0 +1,259 @@
+//! Strided tensors, and the kernels behind their operations.
+//!
+//! The kernels follow the strides that they find in a buffer, so they are `unsafe`. Each launch here
+//! is sound for one reason: a `Tensor`'s axes never lead outside its storage.
+
+use std::rc::Rc;
+
+use bytemuck::Pod;
+use cudarc::driver::DeviceRepr;
+use triple_chevron::{Declared, ErrorKind, Result, kernel, launch};
+
+use crate::device::{Backend, Device, Storage, dispatch};
+
+#[kernel(ptx = "examples/tensor/kernels.ptx")]
+mod kernels {
+    use half::{bf16, f16};
+
+    /// An extent and a stride for each axis, or `None` for a contiguous tensor.
+    type Layout<'a> = Option<&'a [usize]>;
+
+    /// Without `x`, it works on `y` in place.
+    #[kernel(instances(f32, f64, f16, bf16), also(relu))]
+    pub unsafe fn neg<T: Unary>(
+        #[len(y)] n: usize,
+        rank: usize,
+        layout: Layout<'_>,
+        x: Option<&[T]>,
+        y: &mut [T],
+    );
+
+    #[kernel(instances(f32, f64, f16, bf16), also(mul))]
+    pub unsafe fn add<T: Binary>(
+        #[len(z)] n: usize,
+        rank: usize,
+        x_layout: Layout<'_>,
+        y_layout: Layout<'_>,
+        x: &[T],
+        y: &[T],
+        z: &mut [T],
+    );
+
+    /// PTX for a GPU older than sm_80 has no bf16 instance.
+    #[kernel(instances(f32, f64, f16, optional(bf16)))]
+    pub unsafe fn affine<T: Affine>(
+        #[len(y)] n: usize,
+        rank: usize,
+        layout: Layout<'_>,
+        mul: T,
+        add: T,
+        x: &[T],
+        y: &mut [T],
+    );
+
+    /// Only the pairs with an `f32` exist.
+    #[kernel(instances(
+        (f32, f32), (f32, f64), (f32, f16), (f32, bf16),
+        (f64, f32), (f16, f32), (bf16, f32),
+    ))]
+    pub unsafe fn cast<A: CastTo, B>(
+        #[len(y)] n: usize,
+        rank: usize,
+        layout: Layout<'_>,
+        x: &[A],
+        y: &mut [B],
+    );
+
+    #[kernel(instances(f32, f64, f16, bf16), requires(grid.x == y.len(), block.x == 32))]
+    pub unsafe fn sum<T: Sum>(width: usize, rank: usize, layout: Layout<'_>, x: &[T], y: &mut [T]);
+}
+use kernels::{Affine, Binary, Sum, Unary};
+
+/// The types that a tensor can hold.
+pub trait Element: Unary + Binary + Affine + Sum + Pod + DeviceRepr {}
+
+impl<T: Unary + Binary + Affine + Sum + Pod + DeviceRepr> Element for T {}
+
+#[derive(Clone, Copy)]
+pub enum UnaryOp {
+    Neg,
+    Relu,
+}
+
+#[derive(Clone, Copy)]
+pub enum BinaryOp {
+    Add,
+    Mul,
+}
+
+/// A view of shared storage.
+#[derive(Clone)]
+pub struct Tensor<'d, T> {
+    device: &'d Device,
+    storage: Rc<Storage<T>>,
+    start: usize,
+    /// The extent and the stride of each axis.
+    axes: Vec<[usize; 2]>,
+}
+
+impl<'d, T: Element> Tensor<'d, T> {
+    pub fn new(device: &'d Device, shape: &[usize], values: Vec<T>) -> Result<Self> {
+        assert_eq!(values.len(), shape.iter().product(), "the values do not fill the shape");
+        let storage = Rc::new(device.upload(values)?);
+        Ok(Self { device, storage, start: 0, axes: contiguous(shape) })
+    }
+
+    /// The elements of the result of an operation, in row-major order.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        assert!(self.is_contiguous(), "the tensor is strided");
+        Ok(self.storage.download()?[self.start..][..self.len()].to_vec())
+    }
+
+    pub fn transpose(&self) -> Self {
+        Self { axes: self.axes.iter().rev().copied().collect(), ..self.clone() }
+    }
+
+    /// The `len` positions from `first` on along an axis.
+    pub fn narrow(&self, axis: usize, first: usize, len: usize) -> Self {
+        let [extent, stride] = self.axes[axis];
+        assert!(first < extent && len <= extent - first, "the range is outside the axis");
+        let mut view = Self { start: self.start + first * stride, ..self.clone() };
+        view.axes[axis][0] = len;
+        view
+    }
+
+    /// Applies `op`, in place if nothing else can see the storage.
+    pub fn unary(mut self, op: UnaryOp) -> Result<Self> {
+        let kernel = match op {
+            UnaryOp::Neg => kernels::neg::<T>.handle(),
+            UnaryOp::Relu => kernels::relu::<T>.handle(),
+        };
+        let (n, rank, dense) = (self.len(), self.axes.len(), self.is_contiguous());
+        if let Some(y) = Rc::get_mut(&mut self.storage).filter(|y| dense && y.len() == n) {
+            dispatch!(self.device, |on| {
+                // SAFETY: it touches only `y`, whose length it is given.
+                unsafe {
+                    launch!(kernel<<<auto(n), on = on>>>(rank, None, None, on.buffer_mut(y)))
+                }?
+            });
+            return Ok(self);
+        }
+        let layout = self.layout()?;
+        self.output(&self.shape(), |y| {
+            dispatch!(self.device, |on| {
+                let (layout, x) = (on.optional(&layout), on.view(&self.storage, self.start));
+                // SAFETY: see the top of this file.
+                unsafe {
+                    launch!(kernel<<<auto(n), on = on>>>(rank, layout, Some(&x), on.buffer_mut(y)))
+                }
+            })
+        })
+    }
+
+    pub fn binary(&self, op: BinaryOp, other: &Self) -> Result<Self> {
+        assert_eq!(self.shape(), other.shape(), "the shapes differ");
+        let kernel = match op {
+            BinaryOp::Add => kernels::add::<T>.handle(),
+            BinaryOp::Mul => kernels::mul::<T>.handle(),
+        };
+        let (x_layout, y_layout) = (self.layout()?, other.layout()?);
+        self.output(&self.shape(), |z| {
+            dispatch!(self.device, |on| {
+                // SAFETY: see the top of this file.
+                unsafe {
+                    launch!(kernel<<<auto(self.len()), on = on>>>(
+                        rank: self.axes.len(),
+                        x_layout: on.optional(&x_layout),
+                        y_layout: on.optional(&y_layout),
+                        x: &on.view(&self.storage, self.start),
+                        y: &on.view(&other.storage, other.start),
+                        z: on.buffer_mut(z),
+                    ))
+                }
+            })
+        })
+    }
+
+    /// `mul * self + add`.
+    pub fn affine(&self, mul: T, add: T) -> Result<Self> {
+        let (n, rank, layout) = (self.len(), self.axes.len(), self.layout()?);
+        self.output(&self.shape(), |y| {
+            dispatch!(self.device, |on| {
+                let (layout, x) = (on.optional(&layout), on.view(&self.storage, self.start));
+                let y = on.buffer_mut(y);
+                // SAFETY: see the top of this file.
+                unsafe {
+                    launch!(kernels::affine<<<auto(n), on = on>>>(rank, layout, mul, add, &x, y))
+                }
+            })
+        })
+    }
+
+    /// Converts the elements, by way of `f32` if no kernel does it in one step.
+    pub fn cast<U: Element>(&self) -> Result<Tensor<'d, U>> {
+        let kernel = match kernels::try_cast::<T, U>() {
+            Err(error) if error.kind() == ErrorKind::NotFound => return self.cast::<f32>()?.cast(),
+            found => found?,
+        };
+        let (n, rank, layout) = (self.len(), self.axes.len(), self.layout()?);
+        self.output(&self.shape(), |y| {
+            dispatch!(self.device, |on| {
+                let (layout, x) = (on.optional(&layout), on.view(&self.storage, self.start));
+                // SAFETY: see the top of this file.
+                unsafe { launch!(kernel<<<auto(n), on = on>>>(rank, layout, &x, on.buffer_mut(y))) }
+            })
+        })
+    }
+
+    /// Adds up along the last axis.
+    pub fn sum(&self) -> Result<Self> {
+        let (mut shape, rank, layout) = (self.shape(), self.axes.len(), self.layout()?);
+        let width = shape.pop().unwrap_or(1);
+        self.output(&shape, |y| {
+            dispatch!(self.device, |on| {
+                let (layout, x) = (on.optional(&layout), on.view(&self.storage, self.start));
+                let y = on.buffer_mut(y);
+                // SAFETY: see the top of this file.
+                unsafe {
+                    launch!(kernels::sum<<<y.len(), 32, on = on>>>(width, rank, layout, &x, y))
+                }
+            })
+        })
+    }
+
+    /// A new tensor on this one's device, which `fill` writes.
+    fn output<U: Element>(
+        &self,
+        shape: &[usize],
+        fill: impl FnOnce(&mut Storage<U>) -> Result<()>,
+    ) -> Result<Tensor<'d, U>> {
+        let mut storage = self.device.upload(vec![U::zeroed(); shape.iter().product()])?;
+        fill(&mut storage)?;
+        Ok(Tensor {
+            device: self.device,
+            storage: Rc::new(storage),
+            start: 0,
+            axes: contiguous(shape),
+        })
+    }
+
+    fn layout(&self) -> Result<Option<Storage<usize>>> {
+        (!self.is_contiguous()).then(|| self.device.upload(self.axes.concat())).transpose()
+    }
+
+    fn shape(&self) -> Vec<usize> {
+        self.axes.iter().map(|[extent, _]| *extent).collect()
+    }
+
+    fn len(&self) -> usize {
+        self.shape().iter().product()
+    }
+
+    fn is_contiguous(&self) -> bool {
+        self.axes == contiguous(&self.shape())
+    }
+}
+
+fn contiguous(shape: &[usize]) -> Vec<[usize; 2]> {
+    (0..shape.len()).map(|axis| [shape[axis], shape[axis + 1..].iter().product()]).collect()
+}
