@@ -13,7 +13,11 @@ pub const SM_SHARED: usize = 164 << 10;
 pub const STACK: usize = 512 << 10;
 /// Bytes of registers and local memory beyond which no further block is made resident.
 pub const RESIDENT: usize = 256 << 20;
+/// Bytes by which calls may grow the stacks of all resident threads together.
+pub const CALL_STACKS: usize = 1 << 30;
 pub const CALL_DEPTH: usize = 1024;
+/// Instructions in a kernel and the functions that it calls.
+pub const INSTRUCTIONS: usize = 1 << 22;
 /// Braces within braces, in a function's body.
 pub const NESTING: usize = 64;
 /// Bytes in all of a module's variables.

@@ -53,6 +53,7 @@ impl Module {
             variables: &variables.collect::<Vec<_>>(),
             output: &mut self.output,
             clock: 0,
+            stacks: 0,
         };
         check(program, launch)?;
         grid.run(launch)

@@ -44,6 +44,13 @@ pub struct Function {
     pub results: Vec<Slot>,
 }
 
+impl Function {
+    /// The size of its frame for one thread.
+    pub fn bytes(&self) -> usize {
+        self.rows * size_of::<u64>() + self.local
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Input {
     Constant(u64),

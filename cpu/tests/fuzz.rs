@@ -1,4 +1,4 @@
-//! Mutated PTX is refused, faults or runs, but never panics or hangs.
+//! Mutated PTX is refused, faults or runs, but never panics, hangs or exhausts memory.
 //!
 //! `FUZZ_ROUNDS=1000000` makes a longer run of it.
 
@@ -6,6 +6,8 @@
 #[allow(dead_code, reason = "only the kernels are needed")]
 mod cases;
 mod common;
+#[path = "common/heap.rs"]
+mod heap;
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -53,7 +55,9 @@ fn mutants_never_panic() {
         for _ in 0..=random.below(3) {
             text = mutate(&text, random);
         }
-        let outcome = panic::catch_unwind(|| run(&text, &mut Random::new(seed)));
+        let (outcome, peak) =
+            heap::peak(|| panic::catch_unwind(|| run(&text, &mut Random::new(seed))));
+        assert!(peak < 64 << 20, "seed {seed} takes {peak} bytes:\n{text}");
         outcomes.extend(outcome.unwrap_or_else(|_| panic!("seed {seed} panics:\n{text}")));
     }
     // Mutants that all died in the parser would show nothing.

@@ -1,6 +1,8 @@
 //! Addresses, variables, calls and linking, and what is refused.
 
 mod common;
+#[path = "common/heap.rs"]
+mod heap;
 
 use common::{HEADER, launch, module_text, run};
 use triple_chevron_cpu::ErrorKind::*;
@@ -131,6 +133,14 @@ fn limits_are_errors() {
     let print = ".extern .func vprintf(.reg .u64 f, .reg .u64 v); .global .u8 wide[] = {37, 57, 57, 57, 57, 99, 0};";
     for (declarations, body) in [
         ("", &*["{".repeat(100_000), "}".repeat(100_000)].concat()),
+        (
+            "",
+            &*format!(
+                "all: .branchtargets l{}; {} l:",
+                ", l".repeat(2000),
+                "brx.idx x, all;".repeat(2000)
+            ),
+        ),
         ("", ".local .u8 huge[1000000000];"),
         ("", ".shared .u8 huge[49152];"),
         (".global .u8 huge[2000000000];", ""),
@@ -154,4 +164,13 @@ fn launches_that_do_not_fit_are_refused() {
         );
     }
     launch(&mut module, "k", [0, 1], &mut []).unwrap();
+}
+
+#[test]
+fn memory_is_that_of_the_resident_blocks() {
+    let peak = |blocks| {
+        heap::peak(|| run("", [blocks, 128], "st.shared.u32 [slot], t; bar.sync 0;").unwrap()).1
+    };
+    assert!(peak(1) < peak(100));
+    assert!(peak(10_000) < peak(100) * 11 / 10);
 }

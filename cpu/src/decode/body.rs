@@ -124,11 +124,16 @@ impl<'d, 'a> Body<'d, 'a> {
 
     fn statements(&mut self) -> Result<()> {
         loop {
-            if self.function.rows * 8 + self.function.local > limits::STACK {
+            if self.function.bytes() > limits::STACK {
                 let message = format!(
                     "registers and local memory take more than {} bytes a thread",
                     limits::STACK
                 );
+                return Err(ErrorKind::Limit.because(message));
+            }
+            if self.decoder.program.code.len() > limits::INSTRUCTIONS {
+                let message =
+                    format!("the kernel has more than {} instructions", limits::INSTRUCTIONS);
                 return Err(ErrorKind::Limit.because(message));
             }
             let Some(token) = self.lexer.peek() else {

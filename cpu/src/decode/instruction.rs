@@ -35,8 +35,7 @@ enum Form {
     Branch,
     Switch,
     Call,
-    /// Takes only a destination.
-    Into(fn(Reg) -> Op),
+    ActiveMask,
     /// Its operands, if it has any, do not matter.
     Bare(Option<Op>),
 }
@@ -115,7 +114,7 @@ fn form(m: &mut Mnemonic) -> Option<Form> {
         ("bar" | "shfl" | "vote" | "match" | "redux", _) => {
             Form::Meet { has_members: m.take("sync"), collective: Collective::new(m)? }
         }
-        ("activemask", [_]) => Form::Into(Op::ActiveMask),
+        ("activemask", [_]) => Form::ActiveMask,
         ("bra", []) => Form::Branch,
         ("brx", []) if m.take("idx") => Form::Switch,
         ("call", []) => Form::Call,
@@ -244,9 +243,9 @@ impl<'a> Body<'_, 'a> {
             }
             Form::Switch => self.switch()?,
             Form::Call => self.call()?,
-            Form::Into(op) => {
+            Form::ActiveMask => {
                 let to = self.destination()?;
-                self.emit(op(to));
+                self.emit(Op::ActiveMask(to));
             }
             Form::Bare(op) => {
                 self.skip_statement();

@@ -74,6 +74,15 @@ impl Decoder<'_> {
         }
     }
 
+    /// The address of a shared variable from outside a body, which is placed when first named.
+    fn shared(&mut self, file: usize, index: usize) -> Result<u64> {
+        if !self.shared.contains_key(&(file, index)) {
+            let address = self.place_shared(&self.image.files[file].module.variables[index])?;
+            self.shared.insert((file, index), address);
+        }
+        Ok(self.shared[&(file, index)])
+    }
+
     /// Finds room for a shared variable, and gives its address.
     fn place_shared(&mut self, variable: &Variable) -> Result<u64> {
         let program = &mut self.program;
@@ -89,7 +98,7 @@ impl Decoder<'_> {
                 address::SHARED_OBJECTS
             )));
         }
-        // Dynamic arrays are all one object, so that a pointer from one can be compared with another's.
+        // Dynamic arrays are all one object, so that pointers into them can be compared.
         let dynamic = || program.shared.iter().position(|other| other.bytes.is_none());
         let index = bytes.is_none().then(dynamic).flatten().unwrap_or(program.shared.len());
         let address = address::of_shared(index, bytes.as_ref().map_or(0, |bytes| bytes.start));

@@ -34,21 +34,17 @@ impl<'a> Body<'_, 'a> {
                 return Ok(binding);
             }
         }
-        let image = self.decoder.image;
-        match image.symbol(self.file, name) {
-            Some(Symbol::Address(address)) => Ok(Binding::Constant(*address)),
-            Some(Symbol::Broken(error)) => Err(error.clone()),
+        let declared = self.scopes.iter().any(|scope| scope.families.contains_key(family));
+        match self.decoder.image.symbol(self.file, name) {
+            Some(&Symbol::Address(address)) => Ok(Binding::Constant(address)),
             Some(&Symbol::Shared(file, index)) => {
-                if !self.decoder.shared.contains_key(&(file, index)) {
-                    let address = self.decoder.place_shared(&image.files[file].module.variables[index])?;
-                    self.decoder.shared.insert((file, index), address);
-                }
-                Ok(Binding::Shared(self.decoder.shared[&(file, index)]))
+                self.decoder.shared(file, index).map(Binding::Shared)
             }
-            None if name.starts_with('%') && !self.scopes.iter().any(|s| s.families.contains_key(family)) => Err(unsupported(name)),
-            None if name.starts_with('%') => Err(ErrorKind::InvalidPtx.because(format_args!("`{name}` is not declared"))),
+            Some(Symbol::Broken(error)) => Err(error.clone()),
+            None if declared => Err(self.lexer.error(format!("`{name}` is not declared")).into()),
+            None if name.starts_with('%') => Err(unsupported(name)),
             None => Err(ErrorKind::Unsupported.because(format_args!(
-                "`{name}` is not a function or variable that the PTX defines, and the CPU target does not provide it"
+                "no linked file defines `{name}`, and the CPU target does not provide it"
             ))),
         }
     }

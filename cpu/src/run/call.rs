@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::path::{Caller, Frame};
 use super::warp::{Running, Warp};
 use crate::error::{ErrorKind, Result};
-use crate::lanes::{Mask, ballot, first, lanes};
+use crate::lanes::{Mask, WARP, ballot, first, lanes};
 use crate::launch::Memory;
 use crate::limits;
 use crate::program::{Call, Slot};
@@ -34,16 +34,7 @@ impl<'a> Running<'_, 'a> {
             local: outer.local_end().next_multiple_of(function.align),
             depth: outer.depth + 1,
         };
-        if frame.depth > limits::CALL_DEPTH
-            || (frame.rows + function.rows) * 8 + frame.local_end() > limits::STACK
-        {
-            return Err(ErrorKind::Limit.because(format_args!(
-                "the stack overflows {} calls deep: the limits are {} calls and {} bytes",
-                frame.depth,
-                limits::CALL_DEPTH,
-                limits::STACK
-            )));
-        }
+        self.reserve(frame)?;
         self.warp.enter(frame, mask, self.grid, &self.block.position);
         self.warp.pass(mask, (&outer, &call.params), (&frame, &function.params));
         let caller =
@@ -51,6 +42,23 @@ impl<'a> Running<'_, 'a> {
         (self.path.pc, self.path.frame, self.path.caller) =
             (function.start, frame, Some(Rc::new(caller)));
         Ok(())
+    }
+
+    fn reserve(&mut self, frame: Frame<'_>) -> Result<()> {
+        let stack = frame.rows * size_of::<u64>() + frame.local + frame.function.bytes();
+        self.grid.stacks += WARP * stack.saturating_sub(self.warp.deepest);
+        self.warp.deepest = self.warp.deepest.max(stack);
+        let uses = [
+            (frame.depth, limits::CALL_DEPTH, "calls"),
+            (stack, limits::STACK, "bytes a thread"),
+            (self.grid.stacks, limits::CALL_STACKS, "bytes for all threads"),
+        ];
+        let Some((_, limit, what)) = uses.iter().find(|(used, limit, _)| used > limit) else {
+            return Ok(());
+        };
+        let message =
+            format!("the stack overflows {} calls deep; the limit is {limit} {what}", frame.depth);
+        Err(ErrorKind::Limit.because(message))
     }
 
     pub fn leave(&mut self) {

@@ -60,8 +60,8 @@ impl Running<'_, '_> {
                 memory.write(0, SIZE, rows[from][lane])
             }),
             _ => self.each_lane(access, access.size, mask, WRITE, |rows, lane, memory, _| {
-                let write = |(i, &from): (usize, &Reg)| memory.write(i * SIZE, SIZE, rows[from][lane]);
-                from.iter().enumerate().map(write).fold(false, |any, changed| any | changed)
+                let write = |i: usize| memory.write(i * SIZE, SIZE, rows[from[i]][lane]);
+                (0..from.len()).map(write).fold(false, |any, changed| any | changed)
             }),
         })
     }
@@ -75,12 +75,14 @@ impl Running<'_, '_> {
         from: [Reg; 2],
     ) -> Result<()> {
         let mut changed = false;
-        with_size!(access.element, SIZE => self.each_lane(access, SIZE, mask, UPDATE, |rows, lane, memory, shared| {
-            let old = memory.read(0, SIZE);
-            changed |= memory.write(0, SIZE, update(old, from.map(|from| rows[from][lane]), shared));
-            to.inspect(|&to| rows[to][lane] = old);
-            true
-        }))?;
+        with_size!(access.element, SIZE => {
+            self.each_lane(access, SIZE, mask, UPDATE, |rows, lane, memory, shared| {
+                let (old, operands) = (memory.read(0, SIZE), from.map(|from| rows[from][lane]));
+                changed |= memory.write(0, SIZE, update(old, operands, shared));
+                to.inspect(|&to| rows[to][lane] = old);
+                true
+            })
+        })?;
         self.polled |= !changed;
         Ok(())
     }

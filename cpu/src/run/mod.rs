@@ -31,6 +31,8 @@ pub struct Grid<'a> {
     pub output: &'a mut String,
     /// Instructions executed, which is also what the clock registers show.
     pub clock: u64,
+    /// Bytes by which calls have grown the stacks.
+    pub stacks: usize,
 }
 
 impl Grid<'_> {
@@ -87,6 +89,6 @@ fn capacity(program: &Program, launch: &Launch<'_>) -> usize {
     let shared = program.static_shared + launch.shared as usize;
     let per_sm =
         limits::SM_BLOCKS.min(limits::SM_WARPS / warps).min(limits::SM_SHARED / shared.max(1));
-    let frames = warps * WARP * (program.entry.rows * 8 + program.entry.local);
-    (limits::SMS * per_sm).min(limits::RESIDENT / frames.max(1)).max(limits::SMS)
+    let frames = warps * WARP * program.entry.bytes();
+    (limits::SMS * per_sm).min(limits::RESIDENT / frames).max(1)
 }

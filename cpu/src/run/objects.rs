@@ -109,12 +109,7 @@ impl<'r> Objects<'r> {
                 let [x, y, z] = self.block.thread_index(other.thread.into());
                 let (verb, place) =
                     (verb(other.writes), &self.grid.program.code[other.pc as usize].place);
-                (
-                    Race,
-                    format!(
-                        "races with a {verb} by thread ({x}, {y}, {z}) at {place}, with no barrier between"
-                    ),
-                )
+                (Race, format!("races with a {verb} by thread ({x}, {y}, {z}) at {place}"))
             }
             (_, None) => (OutOfBounds, format!("is outside its {} bytes", memory.len())),
             _ if !attempt.is_aligned() => (Misaligned, format!("is not aligned to {size}")),

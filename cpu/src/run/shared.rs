@@ -61,7 +61,7 @@ impl Shared {
         }
     }
 
-    /// The index and bytes of the variable that `address` is in or near, and the byte that it names.
+    /// The index and bytes of the variable that `address` is in or near, and the byte it names.
     #[inline]
     pub fn find(&self, address: u64) -> Option<(usize, Range<usize>, i64)> {
         let (index, offset) = address::split_shared(address);

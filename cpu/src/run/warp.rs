@@ -17,6 +17,8 @@ pub struct Warp<'a> {
     pub index: usize,
     pub rows: Vec<Row>,
     pub local: [Vec<Cell<u8>>; WARP],
+    /// The most bytes that a lane's stack has held in a call.
+    pub deepest: usize,
     /// All of its lanes that have not exited, apart from those that are running.
     pub paths: Vec<Path<'a>>,
 }
@@ -34,8 +36,13 @@ pub struct Running<'r, 'a> {
 impl<'a> Warp<'a> {
     pub fn new(index: usize, grid: &Grid<'_>, position: &Position) -> Self {
         let program = grid.program;
-        let mut warp =
-            Self { index, rows: Vec::new(), local: Default::default(), paths: Vec::new() };
+        let mut warp = Self {
+            index,
+            rows: Vec::new(),
+            local: Default::default(),
+            deepest: 0,
+            paths: Vec::new(),
+        };
         warp.enter(
             Frame { function: &program.entry, rows: 0, local: 0, depth: 0 },
             Mask::MAX,
