@@ -72,10 +72,6 @@ impl Error {
             driver::OUT_OF_MEMORY => ErrorKind::OutOfMemory,
             driver::STUB_LIBRARY => ErrorKind::NoDriver,
             driver::NOT_SUPPORTED => ErrorKind::Unsupported,
-            driver::INVALID_CLUSTER_SIZE => {
-                message += ". A cluster can have 8 blocks on any device, and 16 on some";
-                ErrorKind::Config
-            }
             _ if driver::ruins_context(code) => {
                 message += ". The context is ruined: restart the process. ";
                 message += if driver::is_synchronous() {
@@ -166,7 +162,14 @@ impl From<DriverError> for Error {
 /// Returns an error of the given kind, with a formatted message.
 macro_rules! bail {
     ($kind:ident, $($message:tt)+) => {
-        return Err($crate::Error::new($crate::ErrorKind::$kind, format!($($message)+)))
+        return Err($crate::error::out_of_line($crate::ErrorKind::$kind, move || format!($($message)+)))
     };
 }
 pub(crate) use bail;
+
+/// Keeps formatting out of a launch's path, where it would force each value onto the stack.
+#[cold]
+#[inline(never)]
+pub(crate) fn out_of_line(kind: ErrorKind, message: impl FnOnce() -> String) -> Error {
+    Error::new(kind, message())
+}

@@ -20,8 +20,15 @@ pub(crate) struct Geometry {
 }
 
 impl Geometry {
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.grid.contains(&0)
+        matches!(self.grid, [0, _, _] | [_, 0, _] | [_, _, 0])
+    }
+
+    /// Whether it needs no launch attribute.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.cluster.is_none() && !self.cooperative && self.priority.is_none()
     }
 }
 

@@ -22,7 +22,6 @@ pub(crate) const STUB_LIBRARY: u32 = 34;
 pub(crate) const NO_DEVICE: u32 = 100;
 pub(crate) const NOT_FOUND: u32 = 500;
 pub(crate) const NOT_SUPPORTED: u32 = 801;
-pub(crate) const INVALID_CLUSTER_SIZE: u32 = 912;
 
 /// Whether every later call in the context fails too, by `cuda.h`.
 pub(crate) fn ruins_context(code: u32) -> bool {

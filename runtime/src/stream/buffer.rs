@@ -1,14 +1,17 @@
 //! The device memory that a launch on a stream takes.
 
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use cudarc::driver::sys::{CUcontext, CUstream};
 use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop,
 };
 
+use super::order::is_tracking;
 use crate::call::Slot;
 use crate::pass::{Memory, Pack, Pass, Passed};
 
@@ -27,10 +30,10 @@ use crate::pass::{Memory, Pack, Pass, Passed};
     note = "host memory needs the CPU target, named as `on = &Cpu::new()`"
 )]
 pub unsafe trait Buffer<T>: DevicePtr<T> {
-    /// Whether [`hold`](crate::hold) has ordered it on its own stream already.
+    /// The address, if a use on the buffer's own stream needs no wait and no record.
     #[doc(hidden)]
-    fn is_held(&self) -> bool {
-        false
+    fn settled_address(&self) -> Option<u64> {
+        None
     }
 }
 
@@ -45,15 +48,24 @@ pub unsafe trait Buffer<T>: DevicePtr<T> {
 )]
 pub unsafe trait BufferMut<T>: Buffer<T> + DevicePtrMut<T> {}
 
-// SAFETY: it owns its memory, and frees it in stream order.
-unsafe impl<T> Buffer<T> for CudaSlice<T> {}
-// SAFETY: as above.
+macro_rules! cudarc_buffers {
+    ($($type:ty),*) => {$(
+        // SAFETY: a slice owns its memory and frees it in stream order. A view borrows from one.
+        unsafe impl<T> Buffer<T> for $type {
+            #[inline]
+            fn settled_address(&self) -> Option<u64> {
+                let stream = DeviceSlice::stream(self);
+                // The guard has nothing to record.
+                (!is_tracking(stream)).then(|| ManuallyDrop::new(self.device_ptr(stream)).0)
+            }
+        }
+    )*};
+}
+cudarc_buffers!(CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>);
+
+// SAFETY: it owns its memory.
 unsafe impl<T> BufferMut<T> for CudaSlice<T> {}
-// SAFETY: it borrows a part of a `CudaSlice`, and shares its events.
-unsafe impl<T> Buffer<T> for CudaView<'_, T> {}
-// SAFETY: as above.
-unsafe impl<T> Buffer<T> for CudaViewMut<'_, T> {}
-// SAFETY: as above, and the borrow is exclusive.
+// SAFETY: it borrows its memory exclusively.
 unsafe impl<T> BufferMut<T> for CudaViewMut<'_, T> {}
 
 /// An untyped buffer of bytes, seen as a buffer of `T`.
@@ -110,8 +122,8 @@ impl<T: Pod, R: DerefMut<Target: BufferMut<u8>>> DevicePtrMut<T> for Cast<T, R> 
 
 // SAFETY: `R` is a plain reference to a buffer that holds the elements, and any bytes are valid `T`s.
 unsafe impl<T: Pod, R: Deref<Target: Buffer<u8>>> Buffer<T> for Cast<T, R> {
-    fn is_held(&self) -> bool {
-        self.bytes.is_held()
+    fn settled_address(&self) -> Option<u64> {
+        self.bytes.settled_address()
     }
 }
 // SAFETY: as above, and any `T`s are valid bytes.
@@ -121,29 +133,53 @@ unsafe impl<T: Pod, R: DerefMut<Target: BufferMut<u8>>> BufferMut<T> for Cast<T,
 pub enum Gpu {}
 
 impl Memory for Gpu {
-    type Buffer<'a> = &'a mut dyn Borrowed;
+    type Buffer<'a> = Argument<'a>;
+}
+
+/// A buffer in a launch.
+pub struct Argument<'a> {
+    pub(super) buffer: &'a mut dyn Borrowed,
+    /// The stream on which it needs no ordering. If there is one, the slot has its address already.
+    pub(super) settled_on: Option<StreamId>,
+}
+
+/// The default streams have the same handles in every context.
+pub(super) type StreamId = (CUcontext, CUstream);
+
+#[inline]
+pub(super) fn id(stream: &CudaStream) -> StreamId {
+    (stream.context().cu_ctx(), stream.cu_stream())
+}
+
+/// A borrowed buffer, and its [settled address](Buffer::settled_address).
+pub struct Packed<B>(B, Option<u64>);
+
+impl<B: Borrowed> Pack<Gpu> for Packed<B> {
+    #[inline]
+    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, Gpu>)) {
+        let Self(buffer, address) = self;
+        let (len, settled_on) = (buffer.len(), address.map(|_| id(buffer.stream())));
+        let mut slot = Slot::of_buffer(Argument { buffer, settled_on }, len);
+        slot.words[0] = address.unwrap_or(0);
+        next(slot);
+    }
 }
 
 /// A borrowed buffer of any element type.
 pub trait Borrowed {
     fn stream(&self) -> &Arc<CudaStream>;
 
-    fn is_exclusive(&self) -> bool;
+    fn len(&self) -> usize;
 
-    fn is_held(&self) -> bool;
+    fn is_exclusive(&self) -> bool;
 
     /// Makes `stream` wait for the buffer, as cudarc does. The guard holds the event to record.
     fn acquire<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
 }
 
-/// A buffer, and whether it is known to be held.
-pub struct Shared<'b, B: ?Sized, T>(pub(super) &'b B, pub(super) bool, pub(super) PhantomData<T>);
+pub struct Shared<'b, B: ?Sized, T>(pub(super) &'b B, pub(super) PhantomData<T>);
 
-pub struct Exclusive<'b, B: ?Sized, T>(
-    pub(super) &'b mut B,
-    pub(super) bool,
-    pub(super) PhantomData<T>,
-);
+pub struct Exclusive<'b, B: ?Sized, T>(pub(super) &'b mut B, pub(super) PhantomData<T>);
 
 macro_rules! borrowed {
     ($type:ident: $trait:ident::$method:ident, exclusive = $exclusive:literal) => {
@@ -152,23 +188,16 @@ macro_rules! borrowed {
                 self.0.stream()
             }
 
+            fn len(&self) -> usize {
+                self.0.len()
+            }
+
             fn is_exclusive(&self) -> bool {
                 $exclusive
             }
 
-            fn is_held(&self) -> bool {
-                self.1
-            }
-
             fn acquire<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
                 self.0.$method(stream)
-            }
-        }
-
-        impl<T, B: $trait<T> + ?Sized> Pack<Gpu> for $type<'_, B, T> {
-            fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, Gpu>)) {
-                let len = self.0.len();
-                next(Slot::of_buffer(self as &mut dyn Borrowed, len));
             }
         }
     };
@@ -177,24 +206,24 @@ borrowed!(Shared: DevicePtr::device_ptr, exclusive = false);
 borrowed!(Exclusive: DevicePtrMut::device_ptr_mut, exclusive = true);
 
 macro_rules! accepted {
-    ($($param:ty: $argument:ty where $trait:ident => $packed:ident, $is_held:expr;)*) => {$(
+    ($($param:ty: $argument:ty where $trait:ident => $borrowed:ident $(, $settled:ident)?;)*) => {$(
         impl<'b, T, B: $trait<T> + ?Sized> Pass<$argument, $param, Gpu> for () {
-            type Packed = $packed<'b, B, T>;
+            type Packed = Packed<$borrowed<'b, B, T>>;
 
+            #[inline]
             fn pass(buffer: $argument) -> Passed<$param, Self::Packed> {
-                let is_held: fn(&B) -> bool = $is_held;
-                let held = is_held(&*buffer);
-                Passed::new($packed(buffer, held, PhantomData))
+                let address = None$(.or(buffer.$settled()))?;
+                Passed::new(Packed($borrowed(buffer, PhantomData), address))
             }
         }
     )*};
 }
 accepted! {
-    &'static [T]: &'b B where Buffer => Shared, B::is_held;
-    &'static mut [T]: &'b mut B where BufferMut => Exclusive, B::is_held;
+    &'static [T]: &'b B where Buffer => Shared, settled_address;
+    &'static mut [T]: &'b mut B where BufferMut => Exclusive, settled_address;
     // Only an `unsafe fn` takes a pointer, so here cudarc's own traits are enough.
-    *const T: &'b B where DevicePtr => Shared, |_| false;
-    *const T: &'b mut B where DevicePtr => Shared, |_| false;
-    *mut T: &'b B where DevicePtr => Shared, |_| false;
-    *mut T: &'b mut B where DevicePtrMut => Exclusive, |_| false;
+    *const T: &'b B where DevicePtr => Shared;
+    *const T: &'b mut B where DevicePtr => Shared;
+    *mut T: &'b B where DevicePtr => Shared;
+    *mut T: &'b mut B where DevicePtrMut => Exclusive;
 }

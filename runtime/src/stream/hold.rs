@@ -61,7 +61,7 @@ impl<T, B: Buffer<T> + ?Sized> Holdable<T> for &B {
         stream: &'h Arc<CudaStream>,
         work: impl FnOnce(Held<'h, T>) -> Result<R>,
     ) -> Result<R> {
-        Held::during(self.len(), &mut Shared(self, self.is_held(), PhantomData), stream, work)
+        Held::during(&mut Shared(self, PhantomData), stream, work)
     }
 }
 
@@ -73,8 +73,7 @@ impl<T, B: BufferMut<T> + ?Sized> Holdable<T> for &mut B {
         stream: &'h Arc<CudaStream>,
         work: impl FnOnce(HeldMut<'h, T>) -> Result<R>,
     ) -> Result<R> {
-        let held = self.is_held();
-        Held::during(self.len(), &mut Exclusive(self, held, PhantomData), stream, |held| {
+        Held::during(&mut Exclusive(self, PhantomData), stream, |held| {
             work(HeldMut(held))
         })
     }
@@ -120,13 +119,13 @@ pub struct HeldMut<'h, T>(Held<'h, T>);
 
 impl<'h, T> Held<'h, T> {
     fn during<R>(
-        len: usize,
         buffer: &mut dyn Borrowed,
         stream: &'h Arc<CudaStream>,
         work: impl FnOnce(Self) -> Result<R>,
     ) -> Result<R> {
         check_context("hold", buffer.stream(), stream)?;
         stream.context().bind_to_thread()?;
+        let len = buffer.len();
         Order::new(stream).using(buffer, |address| {
             let outcome = work(Self { address, len, stream, element: PhantomData });
             // The work may have made another context current.
@@ -181,14 +180,14 @@ impl<T> DevicePtrMut<T> for HeldMut<'_, T> {
 // SAFETY: `hold` borrows the buffer for as long as this lives, and orders it around all that the
 // stream does meanwhile. Work on another stream is joined to that and waited for.
 unsafe impl<T> Buffer<T> for Held<'_, T> {
-    fn is_held(&self) -> bool {
-        true
+    fn settled_address(&self) -> Option<u64> {
+        Some(self.address)
     }
 }
 // SAFETY: as above.
 unsafe impl<T> Buffer<T> for HeldMut<'_, T> {
-    fn is_held(&self) -> bool {
-        true
+    fn settled_address(&self) -> Option<u64> {
+        Some(self.0.address)
     }
 }
 // SAFETY: as above, and the borrow is exclusive.

@@ -30,7 +30,7 @@ impl LaunchTarget for BufferStream {
                 .zip(&*call.slots)
                 .filter_map(|(param, slot)| Some((param, slot.buffer.as_ref()?)))
         };
-        let Some((_, buffer)) =
+        let Some((_, argument)) =
             buffers().find(|(param, _)| param.is_mutable()).or_else(|| buffers().next())
         else {
             bail!(
@@ -38,7 +38,7 @@ impl LaunchTarget for BufferStream {
                 "no buffer is passed whose stream could be used; name one with `on = &stream`"
             );
         };
-        let stream = Arc::clone(buffer.stream());
+        let stream = Arc::clone(argument.buffer.stream());
         LaunchTarget::submit(&*stream, call)
     }
 }
@@ -51,22 +51,21 @@ impl LaunchTarget for &CudaStream {
         let function = call.entry.function(stream.context())?;
         let geometry = function.geometry(&call.config)?;
         call.complete(&function.interface, &geometry)?;
-        for (param, slot) in call.params.iter().zip(&*call.slots) {
-            if let Some(buffer) = &slot.buffer {
-                order::check_context(param.name, buffer.stream(), stream)?;
-            }
-        }
         if geometry.is_empty() {
             return Ok(());
         }
-        with_addresses(&mut call, 0, &Order::new(stream), &mut |call| {
+        let mut launch = |call: &mut Call<'_, '_, Gpu>| {
             call.check_alignment()?;
-            // cudarc defers the failure of a wait, and the kernel must not run without it.
-            stream.context().check_err()?;
             // SAFETY: the arguments match the entry and are ordered on this stream. The kernel's
             // author, or the caller of an `unsafe fn`, answers for what it does with them.
             unsafe { enqueue(function, &geometry, stream, call) }
-        })?;
+        };
+        let here = Some(buffer::id(stream));
+        if call.slots.iter().flat_map(|slot| &slot.buffer).all(|buffer| buffer.settled_on == here) {
+            launch(&mut call)?;
+        } else {
+            in_order(&mut call, 0, &Order::new(stream), &mut launch)?;
+        }
         if function.synchronous && !driver::is_capturing(stream)? {
             // SAFETY: the stream is alive.
             unsafe { driver::cuStreamSynchronize(stream.cu_stream()) }?;
@@ -75,22 +74,27 @@ impl LaunchTarget for &CudaStream {
     }
 }
 
-/// Runs `launch` with the buffers from `first` on in use. It recurses to keep their guards on the stack.
-fn with_addresses<'c, 'a>(
+/// Orders `launch` against other streams' use of the buffers from `first` on, and gives them their
+/// addresses. It recurses to keep their guards on the stack.
+fn in_order<'c, 'a>(
     call: &mut Call<'c, 'a, Gpu>,
     first: usize,
     order: &Order<'_>,
     launch: &mut impl FnMut(&mut Call<'c, 'a, Gpu>) -> Result<()>,
 ) -> Result<()> {
-    let mut rest = call.slots.iter_mut().enumerate().skip(first);
-    let Some((index, buffer)) = rest.find_map(|(index, slot)| Some((index, slot.buffer.take()?)))
-    else {
-        return launch(call);
-    };
-    order.using(buffer, |address| {
-        call.slots[index].words[0] = address;
-        with_addresses(call, index + 1, order, launch)
-    })
+    let here = Some(buffer::id(order.stream));
+    for index in first..call.slots.len() {
+        if let Some(argument) = call.slots[index].buffer.take_if(|it| it.settled_on != here) {
+            order::check_context(call.params[index].name, argument.buffer.stream(), order.stream)?;
+            return order.using(argument.buffer, |address| {
+                call.slots[index].words[0] = address;
+                in_order(call, index + 1, order, launch)
+            });
+        }
+    }
+    // cudarc defers the failure of a wait, and the kernel must not run without it.
+    order.stream.context().check_err()?;
+    launch(call)
 }
 
 /// # Safety
@@ -104,12 +108,7 @@ unsafe fn enqueue(
 ) -> Result<()> {
     let (&Geometry { grid, block, shared, .. }, stream, params) =
         (geometry, stream.cu_stream(), call.kernel_params());
-    // The driver does not let a cooperative kernel start early.
-    let overlap = function.overlap && !geometry.cooperative;
-    let overlap = overlap
-        .then(|| LaunchAttribute::new(LaunchAttribute::PROGRAMMATIC_SERIALIZATION, [1, 0, 0]));
-    let mut wanted = Function::attributes(geometry).chain(overlap).peekable();
-    if wanted.peek().is_none() {
+    if geometry.is_plain() && !function.overlap {
         let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
         // SAFETY: the caller's promise.
         return unsafe {
@@ -128,6 +127,10 @@ unsafe fn enqueue(
             )
         };
     }
+    // The driver does not let a cooperative kernel start early.
+    let overlap = (function.overlap && !geometry.cooperative)
+        .then(|| LaunchAttribute::new(LaunchAttribute::PROGRAMMATIC_SERIALIZATION, [1, 0, 0]));
+    let wanted = Function::attributes(geometry).chain(overlap);
     let mut attributes = [LaunchAttribute::default(); 4];
     let attribute_count =
         attributes.iter_mut().zip(wanted).map(|(slot, attribute)| *slot = attribute).count() as u32;

@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 use std::mem::take;
 use std::ptr::null_mut;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,7 +11,7 @@ use cudarc::driver::{CudaContext, CudaStream, DriverError, SyncOnDrop};
 
 use super::buffer::Borrowed;
 use crate::driver;
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 
 /// Refuses a buffer that lives on `own` if work on `stream` cannot reach it.
 #[inline]
@@ -30,13 +29,19 @@ pub(crate) fn check_context(name: &str, own: &CudaStream, stream: &CudaStream) -
     }
 }
 
+/// cudarc's `is_managing_stream_synchronization`, in a form that is inlined.
+#[inline]
+pub(super) fn is_tracking(stream: &CudaStream) -> bool {
+    stream.context().is_in_multi_stream_mode() && stream.context().is_event_tracking()
+}
+
 /// Whether any buffer has been read on a stream other than its own. Until one is, no buffer has
 /// readers on two streams, and launches need not pay for that case.
 static FOREIGN_READS: AtomicBool = AtomicBool::new(false);
 
 /// Orders one piece of work on a stream, whose context is current.
 pub(crate) struct Order<'s> {
-    stream: &'s CudaStream,
+    pub stream: &'s CudaStream,
     capturing: OnceCell<bool>,
 }
 
@@ -52,65 +57,30 @@ impl<'s> Order<'s> {
         buffer: &mut dyn Borrowed,
         work: impl FnOnce(u64) -> Result<T>,
     ) -> Result<T> {
-        let (address, pending) = self.begin(buffer)?;
-        let outcome = work(address);
-        let ended = self.end(pending);
-        outcome.and_then(|value| ended.map(|()| value))
-    }
-
-    /// Makes the stream wait for the buffer's earlier users, and gives its address.
-    #[inline]
-    fn begin<'a>(&self, buffer: &'a mut dyn Borrowed) -> Result<(u64, Pending<'a>)>
-    where
-        's: 'a,
-    {
-        let (stream, own) = (self.stream, buffer.stream());
-        let tracked = own.context().is_managing_stream_synchronization();
-        let untracked = !tracked && !stream.context().is_managing_stream_synchronization();
-        if untracked || buffer.is_held() && **own == *stream {
-            let (address, guard) = buffer.acquire(stream);
-            return Ok((address, Pending { guard: Some(guard), tracked, read: false, own: None }));
-        }
-        // A captured stream may not wait for an event from outside the capture, and an event that is
-        // recorded inside one is of no use afterwards.
-        if self.is_capturing()? {
-            return Ok((
-                bare_address(buffer)?,
-                Pending { guard: None, tracked: false, read: false, own: None },
-            ));
-        }
-        let (foreign, read) = (own.cu_stream() != stream.cu_stream(), !buffer.is_exclusive());
-        // A buffer from another `CudaContext` value, which tracks nothing, is only ordered by its stream.
-        let own = (foreign && !tracked).then(|| own.clone());
-        if let Some(own) = &own {
-            stream.join(own)?;
-        }
-        if foreign && read && !FOREIGN_READS.load(Relaxed) {
-            FOREIGN_READS.store(true, Relaxed);
-        }
-        let (address, guard) = buffer.acquire(stream);
-        Ok((address, Pending { guard: Some(guard), tracked, read, own }))
-    }
-
-    /// Makes the buffer's later users wait for what the stream holds now.
-    #[inline]
-    fn end(&self, mut pending: Pending<'_>) -> Result<()> {
-        if let (true, Some(SyncOnDrop::Record(record))) = (pending.tracked, &mut pending.guard)
-            && let Some((event, stream)) = take(record)
-        {
-            // SAFETY: the event and the stream are borrowed, so alive.
-            unsafe {
-                // There is one event for all readers, so the new record must cover the old one. The
-                // wait comes after the work, which can still run beside the other readers.
-                if pending.read && FOREIGN_READS.load(Relaxed) {
-                    driver::cuStreamWaitEvent(stream.cu_stream(), event.cu_event(), 0)?;
-                }
-                driver::cuEventRecord(event.cu_event(), stream.cu_stream())?;
+        let (stream, own, read) = (self.stream, buffer.stream(), !buffer.is_exclusive());
+        let (tracked, foreign) = (is_tracking(own), own.cu_stream() != stream.cu_stream());
+        let mut joined = None;
+        if tracked || is_tracking(stream) {
+            // A captured stream may not wait for an event from outside the capture, and an event
+            // that is recorded inside one is of no use afterwards.
+            if self.is_capturing()? {
+                return work(bare_address(buffer)?);
+            }
+            if foreign && !tracked {
+                // It is from another `CudaContext` value, so only its stream can order it.
+                stream.join(joined.insert(own.clone()))?;
+            } else if foreign && read && !FOREIGN_READS.load(Relaxed) {
+                FOREIGN_READS.store(true, Relaxed);
             }
         }
-        Ok(pending.own.map_or(Ok(()), |own| own.join(self.stream))?)
+        let (address, guard) = buffer.acquire(stream);
+        let outcome = work(address);
+        let recorded = if tracked { record(guard, read) } else { Ok(drop(guard)) };
+        let joined = joined.map_or(Ok(()), |own| own.join(stream));
+        outcome.and_then(|value| recorded.and(joined.map_err(Error::from)).map(|()| value))
     }
 
+    #[inline]
     fn is_capturing(&self) -> Result<bool> {
         match self.capturing.get() {
             Some(known) => Ok(*known),
@@ -121,13 +91,22 @@ impl<'s> Order<'s> {
     }
 }
 
-/// A use of a buffer that has begun.
-struct Pending<'a> {
-    guard: Option<SyncOnDrop<'a>>,
-    tracked: bool,
-    read: bool,
-    /// The buffer's own stream, if it has to wait for the work.
-    own: Option<Arc<CudaStream>>,
+/// Does what dropping the guard would, but reports failure, and also where the stream's
+/// `CudaContext` value tracks nothing.
+#[inline]
+fn record(mut guard: SyncOnDrop<'_>, read: bool) -> Result<()> {
+    let SyncOnDrop::Record(record) = &mut guard else { return Ok(()) };
+    let Some((event, stream)) = take(record) else { return Ok(()) };
+    let (event, stream) = (event.cu_event(), stream.cu_stream());
+    // SAFETY: the guard borrows the event and the stream.
+    unsafe {
+        // There is one event for all readers, so the new record must cover the old one. The wait
+        // comes after the work, which can still run beside the other readers.
+        if read && FOREIGN_READS.load(Relaxed) {
+            driver::cuStreamWaitEvent(stream, event, 0)?;
+        }
+        driver::cuEventRecord(event, stream)
+    }
 }
 
 /// A buffer's address, with no wait and no record.
