@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::ffi::c_void;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::ptr::{from_ref, null_mut};
 
 use crate::config::{Chevrons, Config};
@@ -272,14 +273,20 @@ impl<M: Memory> Call<'_, '_, M> {
         self.pointers.as_mut_ptr()
     }
 
-    /// Each argument's bytes, with zeros for padding.
-    #[cfg(feature = "cpu")]
-    pub(crate) fn bytes(&self) -> Vec<Vec<u8>> {
-        let bytes = |(param, slot): (&Parameter, &Slot<'_, M>)| {
-            let mut bytes = vec![0; param.width()];
-            slot.write(param, &mut bytes);
-            bytes
-        };
-        self.params.iter().zip(&*self.slots).map(bytes).collect()
+    /// The arguments' bytes end to end, with zeros for padding.
+    pub(crate) fn bytes(&self) -> Vec<u8> {
+        let mut bytes = vec![0; self.params.iter().map(Parameter::width).sum()];
+        for ((param, place), slot) in places(self.params).zip(&*self.slots) {
+            slot.write(param, &mut bytes[place]);
+        }
+        bytes
     }
+}
+
+/// Where each parameter is in [`Call::bytes`].
+pub(crate) fn places(params: &[Parameter]) -> impl Iterator<Item = (&Parameter, Range<usize>)> {
+    params.iter().scan(0, |end, param| {
+        let start = std::mem::replace(end, *end + param.width());
+        Some((param, start..*end))
+    })
 }

@@ -3,34 +3,36 @@
 mod buffer;
 
 use std::fmt;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use buffer::Host;
 use triple_chevron_cpu as interpreter;
 
-use crate::call::{Call, LaunchTarget};
+use crate::call::{Call, LaunchTarget, places};
 use crate::error::{Error, ErrorKind, Result, bail};
-use crate::limits::{Limits, volume};
+use crate::limits::{Geometry, Limits, volume};
 use crate::module::{Interface, lock};
+use crate::pass::Memory;
 use crate::variable::{Place, Transfer};
 use crate::{CpuFault, Device, Module, Target};
 
 /// A launch target that runs the kernel's own PTX on the host, on slices, arrays and `Vec`s.
 ///
 /// It makes the same checks as a stream, with the limits of [`Cpu::device`], and also stops a kernel
-/// that goes out of bounds, races or hangs. Like a context, each value has its own module variables.
-/// Each buffer counts as an allocation of its own, aligned to 256 bytes.
+/// that goes out of bounds, races or hangs. Like a context, each value has its own module variables,
+/// which its clones share. Each buffer counts as an allocation of its own, aligned to 256 bytes.
+#[derive(Clone)]
 pub struct Cpu {
-    budget: u64,
+    pub(crate) budget: u64,
     /// What kernels have printed, unless it goes to standard output.
-    output: Option<Mutex<String>>,
-    modules: Mutex<Vec<(Module, interpreter::Module)>>,
+    output: Option<Arc<Mutex<String>>>,
+    modules: Arc<Mutex<Vec<(Module, interpreter::Module)>>>,
 }
 
 impl Cpu {
     /// A target with the default budget.
     pub fn new() -> Self {
-        Self { budget: interpreter::DEFAULT_BUDGET, output: None, modules: Mutex::default() }
+        Self { budget: interpreter::DEFAULT_BUDGET, output: None, modules: Arc::default() }
     }
 
     /// Sets how many instructions may run before a kernel is called endless.
@@ -42,7 +44,7 @@ impl Cpu {
     /// Keeps what kernels print for [`take_output`](Self::take_output), instead of printing it.
     #[must_use]
     pub fn capture_output(self) -> Self {
-        Self { output: Some(Mutex::default()), ..self }
+        Self { output: Some(Arc::default()), ..self }
     }
 
     /// What kernels have printed since the last call, if output is [captured](Self::capture_output).
@@ -73,6 +75,48 @@ impl Cpu {
             cooperative_launch: false,
             cluster_launch: false,
         }
+    }
+
+    /// Makes the checks that need no address, and fills in the lengths.
+    pub(crate) fn prepare<M: Memory>(
+        &self,
+        call: &mut Call<'_, '_, M>,
+    ) -> Result<(Interface, Geometry)> {
+        let module = call.entry.origin.module()?;
+        let interface = Interface::of_ptx(module.plainest_build()?, &call.entry.declaration.entry)?;
+        let (device, directives) = (self.device(), interface.directives);
+        let threads = directives
+            .max_threads
+            .map_or(u64::MAX, volume)
+            .min(device.max_threads_per_block.into()) as u32;
+        let static_shared =
+            self.with(module, |loaded| loaded.static_shared(&interface.symbol).map_err(refused))?;
+        let limits = Limits { device, directives, threads, registers: 0, static_shared };
+        let geometry = limits.resolve(&call.config, |_| Ok(threads.min(256)))?;
+        call.complete(&interface, &geometry)?;
+        Ok((interface, geometry))
+    }
+
+    /// Runs a kernel that has passed the checks.
+    pub(crate) fn run(
+        &self,
+        module: &Module,
+        symbol: &str,
+        &Geometry { grid, block, shared, .. }: &Geometry,
+        params: &[&[u8]],
+        buffers: &[interpreter::Buffer<'_>],
+    ) -> Result<()> {
+        let launch =
+            interpreter::Launch { grid, block, shared, params, buffers, budget: self.budget };
+        self.with(module, |loaded| {
+            let outcome = loaded.launch(symbol, &launch);
+            match &self.output {
+                Some(output) => *lock(output) += &loaded.take_output(),
+                None => print!("{}", loaded.take_output()),
+            }
+            outcome
+                .map_err(|fault| Error::new(ErrorKind::Fault, fault.to_string()).with_fault(fault))
+        })
     }
 
     /// Runs `work` on this target's copy of the module.
@@ -112,52 +156,22 @@ impl LaunchTarget for &Cpu {
     type Output = ();
 
     fn submit(cpu: Self, mut call: Call<'_, '_, Host>) -> Result<()> {
-        let module = call.entry.origin.module()?;
-        let interface = Interface::of_ptx(module.plainest_build()?, &call.entry.declaration.entry)?;
-        cpu.with(module, |loaded| {
-            let (device, directives) = (cpu.device(), interface.directives);
-            let threads = directives
-                .max_threads
-                .map_or(u64::MAX, volume)
-                .min(device.max_threads_per_block.into()) as u32;
-            let static_shared = loaded.static_shared(&interface.symbol).map_err(refused)?;
-            let limits = Limits { device, directives, threads, registers: 0, static_shared };
-            let geometry = limits.resolve(&call.config, |_| Ok(threads.min(256)))?;
-            call.complete(&interface, &geometry)?;
-            if geometry.is_empty() {
-                return Ok(());
+        let (interface, geometry) = cpu.prepare(&mut call)?;
+        if geometry.is_empty() {
+            return Ok(());
+        }
+        let mut buffers = Vec::new();
+        for (param, slot) in call.params.iter().zip(&mut *call.slots) {
+            if let Some(memory) = slot.buffer.take() {
+                let address = interpreter::buffer_address(buffers.len());
+                slot.words[0] = address;
+                buffers.push(interpreter::Buffer { name: param.name, address, memory });
             }
-
-            let mut buffers = Vec::new();
-            for (param, slot) in call.params.iter().zip(&mut *call.slots) {
-                if let Some(memory) = slot.buffer.take() {
-                    slot.words[0] = interpreter::buffer_address(buffers.len());
-                    buffers.push(interpreter::Buffer {
-                        name: param.name,
-                        address: slot.words[0],
-                        memory,
-                    });
-                }
-            }
-            call.check_alignment()?;
-            let bytes = call.bytes();
-            let params: Vec<_> = bytes.iter().map(Vec::as_slice).collect();
-            let launch = interpreter::Launch {
-                grid: geometry.grid,
-                block: geometry.block,
-                shared: geometry.shared,
-                params: &params,
-                buffers: &buffers,
-                budget: cpu.budget,
-            };
-            let outcome = loaded.launch(&interface.symbol, &launch);
-            match &cpu.output {
-                Some(output) => *lock(output) += &loaded.take_output(),
-                None => print!("{}", loaded.take_output()),
-            }
-            outcome
-                .map_err(|fault| Error::new(ErrorKind::Fault, fault.to_string()).with_fault(fault))
-        })
+        }
+        call.check_alignment()?;
+        let bytes = call.bytes();
+        let params: Vec<_> = places(call.params).map(|(_, place)| &bytes[place]).collect();
+        cpu.run(call.entry.origin.module()?, &interface.symbol, &geometry, &params, &buffers)
     }
 }
 

@@ -14,6 +14,8 @@ pub(crate) struct Interface {
     pub directives: Directives,
     /// Whether the entry itself decides when it may overlap with its neighbours.
     pub manages_overlap: bool,
+    /// Whether its module may have variables that kernels write.
+    pub stateful: bool,
     /// The name that the entry was asked for by.
     name: String,
     /// `None` for a binary, if the driver is too old to tell.
@@ -43,6 +45,7 @@ impl Interface {
             symbol: entry.name.clone(),
             directives: entry.into(),
             manages_overlap: entry.manages_overlap(&unit.text),
+            stateful: build.has_state(),
             name: name.to_owned(),
             params: Some(params.collect()),
             cpp: unit.ptx.cpp_params(entry),
@@ -76,6 +79,7 @@ impl Interface {
             symbol: symbol.to_owned(),
             directives: Directives::default(),
             manages_overlap: false,
+            stateful: true,
             name: symbol.to_owned(),
             cpp: CppParam::of(symbol)
                 .filter(|cpp| Some(cpp.len()) == params.as_ref().map(Vec::len)),

@@ -113,6 +113,16 @@ impl Build {
         Err(Error::new(ErrorKind::NotFound, miss.unwrap_or_default()))
     }
 
+    /// Whether it has `__device__` variables, through which its kernels could affect each other.
+    fn has_state(&self) -> bool {
+        // Compilers keep string literals, function names, tables and vtables in global memory too.
+        const CONSTANTS: [&str; 4] = ["$str", "__unnamed_", "__cudart_", "_ZTV"];
+        self.units.iter().flat_map(|unit| &unit.ptx.variables).any(|variable| {
+            variable.space == ptx::Space::Global
+                && !CONSTANTS.iter().any(|prefix| variable.name.starts_with(prefix))
+        })
+    }
+
     pub(crate) fn variable(&self, name: &str) -> Result<&ptx::Variable> {
         Ok(self.find(|ptx| ptx.find_variable(name))?.1)
     }
@@ -200,7 +210,11 @@ impl Module {
         }
     }
 
-    #[cfg(feature = "cpu")]
+    /// Tells it from every other living module.
+    pub(crate) fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

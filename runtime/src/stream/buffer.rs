@@ -177,9 +177,9 @@ pub trait Borrowed {
     fn acquire<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
 }
 
-pub struct Shared<'b, B: ?Sized, T>(pub(super) &'b B, pub(super) PhantomData<T>);
+pub struct Shared<'b, B: ?Sized, T>(pub(crate) &'b B, pub(crate) PhantomData<T>);
 
-pub struct Exclusive<'b, B: ?Sized, T>(pub(super) &'b mut B, pub(super) PhantomData<T>);
+pub struct Exclusive<'b, B: ?Sized, T>(pub(crate) &'b mut B, pub(crate) PhantomData<T>);
 
 macro_rules! borrowed {
     ($type:ident: $trait:ident::$method:ident, exclusive = $exclusive:literal) => {

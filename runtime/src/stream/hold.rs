@@ -115,9 +115,15 @@ pub struct Held<'h, T> {
 
 /// Stands in for an exclusive buffer inside [`hold`].
 #[derive(Debug)]
-pub struct HeldMut<'h, T>(Held<'h, T>);
+pub struct HeldMut<'h, T>(pub(crate) Held<'h, T>);
 
 impl<'h, T> Held<'h, T> {
+    /// # Safety
+    /// For `'h`, work on `stream` may use `len` elements at `address` with no further ordering.
+    pub(crate) unsafe fn new(address: u64, len: usize, stream: &'h Arc<CudaStream>) -> Self {
+        Self { address, len, stream, element: PhantomData }
+    }
+
     fn during<R>(
         buffer: &mut dyn Borrowed,
         stream: &'h Arc<CudaStream>,

@@ -1,8 +1,8 @@
 //! Launches on a CUDA stream.
 
-mod buffer;
+pub(crate) mod buffer;
 mod hold;
-mod order;
+pub(crate) mod order;
 
 use std::ptr::null_mut;
 use std::sync::Arc;
