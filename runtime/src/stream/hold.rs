@@ -73,9 +73,7 @@ impl<T, B: BufferMut<T> + ?Sized> Holdable<T> for &mut B {
         stream: &'h Arc<CudaStream>,
         work: impl FnOnce(HeldMut<'h, T>) -> Result<R>,
     ) -> Result<R> {
-        Held::during(&mut Exclusive(self, PhantomData), stream, |held| {
-            work(HeldMut(held))
-        })
+        Held::during(&mut Exclusive(self, PhantomData), stream, |held| work(HeldMut(held)))
     }
 }
 

@@ -1,0 +1,210 @@
+//! Graphs on the CPU target, whose nodes run one by one in recording order.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::ops::Range;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut, try_cast_slice, try_cast_slice_mut};
+use triple_chevron_cpu::{Buffer, Memory, buffer_address};
+
+use super::backend::Engine;
+use super::buffers::{Buffers, Region};
+use super::handle::{Handles, Span};
+use super::launch::{Code, Launch, Prepared};
+use super::program::{Control, Op, Program};
+use super::{Backend, Graph, Handle, Replay};
+use crate::Cpu;
+use crate::call::{Call, places};
+use crate::error::{Error, ErrorKind, Result, bail};
+
+/// How many instructions of the target's budget one turn of a loop counts as.
+const TURN_COST: u64 = 256;
+
+/// A `Vec` of any element type.
+pub(super) trait Storage: Any + Send + Sync {
+    fn bytes(&self) -> &[u8];
+    fn bytes_mut(&mut self) -> &mut [u8];
+}
+
+impl<T: Pod + Send + Sync> Storage for Vec<T> {
+    fn bytes(&self) -> &[u8] {
+        cast_slice(self)
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        cast_slice_mut(self)
+    }
+}
+
+impl Graph<Cpu> {
+    /// Takes a buffer, until [`Replay::take`] gives it back.
+    pub fn add<T: Pod + Send + Sync>(&mut self, buffer: Vec<T>) -> Handle<T> {
+        let len = buffer.len();
+        self.buffers.add(Box::new(buffer), len)
+    }
+}
+
+impl Replay<Cpu> {
+    /// Lends a range to read.
+    pub fn view<T: Pod>(&self, Handle { span, .. }: Handle<T>) -> Result<&[T]> {
+        match &self.graph.buffers.get(span)?.bytes()[span.range()] {
+            [] => Ok(&[]),
+            bytes => try_cast_slice(bytes).map_err(|_| misaligned::<T>()),
+        }
+    }
+
+    /// Lends a range to write.
+    pub fn view_mut<T: Pod>(&mut self, Handle { span, .. }: Handle<T>) -> Result<&mut [T]> {
+        match &mut self.graph.buffers.get_mut(span)?.bytes_mut()[span.range()] {
+            [] => Ok(&mut []),
+            bytes => try_cast_slice_mut(bytes).map_err(|_| misaligned::<T>()),
+        }
+    }
+
+    /// Gives a buffer back. The graph cannot be launched afterwards.
+    pub fn take<T: Pod>(&mut self, buffer: Handle<T>) -> Result<Vec<T>> {
+        self.graph.buffers.take(buffer.span, |mut storage| {
+            let vec = (&mut *storage as &mut dyn Any).downcast_mut().map(std::mem::take);
+            vec.ok_or(storage)
+        })
+    }
+}
+
+fn misaligned<T>() -> Error {
+    let message = format!(
+        "the range is not aligned to {} bytes on the host; `read` and `write` copy it",
+        align_of::<T>()
+    );
+    Error::new(ErrorKind::Argument, message)
+}
+
+impl Backend for Cpu {}
+
+impl Engine for Cpu {
+    type Storage = Box<dyn Storage>;
+    type Executable = ();
+
+    fn zeros<T: Pod + Send + Sync>(&self, len: usize) -> Result<Self::Storage> {
+        self.pinned::<T>(len)
+    }
+
+    fn pinned<T: Pod + Send + Sync>(&self, len: usize) -> Result<Self::Storage> {
+        let mut values = Vec::new();
+        if let Err(error) = values.try_reserve_exact(len) {
+            bail!(OutOfMemory, "cannot allocate {len} elements: {error}");
+        }
+        values.resize(len, T::zeroed());
+        Ok(Box::new(values))
+    }
+
+    /// Each argument gets an address of its own when it runs, so until then an offset will do.
+    fn locate(&self, _: &str, _: &mut Self::Storage) -> Result<u64> {
+        Ok(0)
+    }
+
+    fn read(&self, storage: &Self::Storage, start: usize, into: &mut [u8]) -> Result<()> {
+        into.copy_from_slice(&storage.bytes()[start..][..into.len()]);
+        Ok(())
+    }
+
+    fn write(&self, storage: &mut Self::Storage, start: usize, from: &[u8]) -> Result<()> {
+        storage.bytes_mut()[start..][..from.len()].copy_from_slice(from);
+        Ok(())
+    }
+
+    fn host(storage: &mut Self::Storage, range: Range<usize>) -> Result<&mut [u8]> {
+        Ok(&mut storage.bytes_mut()[range])
+    }
+
+    fn check(&self, call: &mut Call<'_, '_, Handles>) -> Result<Prepared> {
+        let (interface, geometry) = self.prepare(call)?;
+        Ok(Prepared { geometry, stateful: interface.stateful, code: Code::Cpu(interface.symbol) })
+    }
+
+    fn instantiate(&self, _: &Program) -> Result<()> {
+        Ok(())
+    }
+
+    fn replay(&self, (): &mut (), program: &Program, buffers: &mut Buffers<Self>) -> Result<()> {
+        let cells =
+            buffers.all()?.map(|storage| Cell::from_mut(storage.bytes_mut()).as_slice_of_cells());
+        Run { cpu: self, program, buffers: cells.collect() }.body(program.all())
+    }
+}
+
+/// One replay.
+struct Run<'r> {
+    cpu: &'r Cpu,
+    program: &'r Program,
+    buffers: Vec<&'r [Cell<u8>]>,
+}
+
+impl Run<'_> {
+    fn body(&self, body: Range<usize>) -> Result<()> {
+        let mut steps = self.program.members(body).filter(|&step| self.program.steps[step].runs());
+        steps.try_for_each(|step| self.step(step))
+    }
+
+    fn step(&self, step: usize) -> Result<()> {
+        let body = || self.body(self.program.body(step));
+        let is_set = |flag: &Region| self.cells(flag.span).iter().any(|byte| byte.get() != 0);
+        match &self.program.steps[step].op {
+            Op::Kernel(launch) => {
+                self.kernel(launch).map_err(|error| error.in_kernel(&launch.name))?
+            }
+            Op::Copy { from, to, .. } => {
+                self.store(to, self.cells(from.span).iter().map(Cell::get))
+            }
+            Op::Fill { to, element } => self.store(to, element.iter().copied().cycle()),
+            Op::Body(Control::If(flag)) if !is_set(flag) => {}
+            Op::Body(Control::Once | Control::If(_)) => body()?,
+            Op::Body(Control::While(flag)) => {
+                let limit = self.cpu.budget / TURN_COST;
+                (0..limit).take_while(|_| is_set(flag)).try_for_each(|_| body())?;
+                if is_set(flag) {
+                    bail!(
+                        Fault,
+                        "a `while_nonzero` has not ended after {limit} turns; `Cpu::with_budget` allows more"
+                    );
+                }
+            }
+            Op::Raw(_) | Op::Captured(_) => {
+                bail!(Unsupported, "the CPU target cannot run the driver's work")
+            }
+        }
+        Ok(())
+    }
+
+    fn kernel(&self, launch: &Launch) -> Result<()> {
+        let Launch { params, spans, .. } = launch;
+        let (mut bytes, places) = (launch.bytes.clone(), Vec::from_iter(places(params)));
+        let mut buffers = Vec::new();
+        for &(index, span) in spans {
+            let (param, place) = &places[index];
+            // A range is as aligned as it would be on a GPU.
+            let address = buffer_address(buffers.len()) + span.start as u64 % 256;
+            bytes[place.start..][..8].copy_from_slice(&address.to_le_bytes());
+            let cells = self.cells(span);
+            let written =
+                spans.iter().any(|&(at, other)| params[at].is_mutable() && other.overlaps(span));
+            let memory = match written {
+                true => Memory::Writable(cells),
+                // SAFETY: `Cell<u8>` has the layout of `u8`, and no writable argument has these bytes.
+                false => Memory::ReadOnly(unsafe {
+                    std::slice::from_raw_parts(cells.as_ptr().cast(), cells.len())
+                }),
+            };
+            buffers.push(Buffer { name: param.name, address, memory });
+        }
+        let values: Vec<_> = places.into_iter().map(|(_, place)| &bytes[place]).collect();
+        self.cpu.run(&launch.module, launch.symbol(), &launch.geometry, &values, &buffers)
+    }
+
+    fn cells(&self, span: Span) -> &[Cell<u8>] {
+        &self.buffers[span.buffer][span.range()]
+    }
+
+    fn store(&self, to: &Region, bytes: impl Iterator<Item = u8>) {
+        self.cells(to.span).iter().zip(bytes).for_each(|(cell, byte)| cell.set(byte));
+    }
+}

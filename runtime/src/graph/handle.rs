@@ -1,0 +1,133 @@
+//! What stands for a buffer once a graph owns it.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, Range, RangeBounds};
+
+use bytemuck::Pod;
+
+use crate::call::Slot;
+use crate::error::{Result, bail};
+use crate::pass::{Memory, Pack, Pass, Passed};
+
+/// A range of the bytes of one of a graph's buffers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub(super) graph: u64,
+    pub(super) buffer: usize,
+    pub(super) start: usize,
+    pub(super) size: usize,
+}
+
+impl Span {
+    pub(super) fn range(self) -> Range<usize> {
+        self.start..self.start + self.size
+    }
+
+    pub(super) fn overlaps(self, other: Self) -> bool {
+        self.buffer == other.buffer
+            && self.start.max(other.start) < self.range().end.min(other.range().end)
+    }
+}
+
+/// A buffer that a [`Graph`](super::Graph) owns, or a part of one.
+///
+/// A launch on that graph takes it by value, for `&[T]`, `&mut [T]` and pointers alike.
+pub struct Handle<T> {
+    pub(super) span: Span,
+    len: usize,
+    element: PhantomData<fn(T) -> T>,
+}
+
+impl<T> Handle<T> {
+    pub(super) fn new(graph: u64, buffer: usize, start: usize, len: usize) -> Self {
+        let span = Span { graph, buffer, start, size: len * size_of::<T>() };
+        Self { span, len, element: PhantomData }
+    }
+
+    /// The number of elements.
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// Some of the elements. Nodes that use disjoint parts of a buffer are independent.
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let start = match range.start_bound() {
+            Bound::Included(start) => *start as u128,
+            Bound::Excluded(start) => *start as u128 + 1,
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(end) => *end as u128 + 1,
+            Bound::Excluded(end) => *end as u128,
+            Bound::Unbounded => self.len as u128,
+        };
+        if start > end || end > self.len as u128 {
+            bail!(Argument, "{start}..{end} is not a range of {} elements", self.len);
+        }
+        let (Span { graph, buffer, .. }, start, end) = (self.span, start as usize, end as usize);
+        Ok(Self::new(graph, buffer, self.span.start + start * size_of::<T>(), end - start))
+    }
+
+    /// The same bytes, as as many whole `U`s as fit. Each use checks that they are aligned.
+    pub fn cast<U: Pod>(self) -> Handle<U>
+    where
+        T: Pod,
+    {
+        let Span { graph, buffer, start, size } = self.span;
+        Handle::new(graph, buffer, start, size.checked_div(size_of::<U>()).unwrap_or(0))
+    }
+}
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handle<T> {}
+
+impl<T> fmt::Debug for Handle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Span { buffer, .. } = self.span;
+        f.debug_struct("Handle")
+            .field("buffer", &buffer)
+            .field("bytes", &self.span.range())
+            .finish()
+    }
+}
+
+/// Page-locked host memory that a [`Graph`](super::Graph) owns, to upload from and download to.
+#[derive(Clone, Copy, Debug)]
+pub struct Pinned<T>(pub(super) Handle<T>);
+
+/// The memory of a launch on a graph.
+pub enum Handles {}
+
+impl Memory for Handles {
+    type Buffer<'a> = Span;
+}
+
+impl<T> Pack<Handles> for Handle<T> {
+    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, Handles>)) {
+        next(Slot::of_buffer(self.span, self.len));
+    }
+}
+
+macro_rules! accepted {
+    ($($param:ty),*) => {$(
+        impl<T> Pass<Handle<T>, $param, Handles> for () {
+            type Packed = Handle<T>;
+
+            fn pass(handle: Handle<T>) -> Passed<$param, Handle<T>> {
+                Passed::new(handle)
+            }
+        }
+    )*};
+}
+accepted!(&'static [T], &'static mut [T], *const T, *mut T);

@@ -1,0 +1,50 @@
+//! Work that is recorded once and replayed, with the edges between its nodes inferred.
+//!
+//! A [`Graph`] owns its buffers and hands out [`Handle`]s, which [`launch!`](crate::launch) takes in
+//! their place. A [`Replay`] gives the result of running the nodes in recording order, and runs side
+//! by side those whose declarations show that they are independent.
+//!
+//! ```no_run
+//! # use std::sync::Arc;
+//! # use triple_chevron::{Bound, Graph, cudarc::driver::{CudaSlice, CudaStream}, kernel, launch};
+//! # #[kernel(signature = Saxpy)] fn declared(#[len(x, y)] n: usize, a: f32, x: &[f32], y: &mut [f32]);
+//! # fn f(saxpy: Bound<Saxpy>, stream: Arc<CudaStream>, x: CudaSlice<f32>, y: CudaSlice<f32>) -> triple_chevron::Result<()> {
+//! let mut graph = Graph::new(&stream);
+//! let (x, y) = (graph.add(x), graph.add(y));
+//! let node = launch!(saxpy<<<4, 256, 0, &mut graph>>>(1.0, x, y))?;
+//! let mut ready = graph.instantiate()?;
+//! ready.launch()?;
+//! launch!(saxpy<<<4, 256, 0, ready.update(node)>>>(2.0, x, y))?;
+//! ready.launch()?;
+//! let result = stream.clone_dtoh(&ready.view(y)?)?;
+//! # Ok(()) }
+//! ```
+
+mod backend;
+mod buffers;
+#[cfg(feature = "cpu")]
+mod cpu;
+mod dot;
+mod edges;
+mod gpu;
+mod handle;
+mod launch;
+mod params;
+mod program;
+mod record;
+mod replay;
+
+pub use backend::Backend;
+pub use gpu::Capture;
+pub use handle::{Handle, Pinned};
+pub use params::{NodeArguments, NodeParams};
+pub use program::Node;
+pub use record::Graph;
+pub use replay::{Replay, Update};
+
+/// A number that is never given out again.
+fn unique_id() -> u64 {
+    use std::sync::atomic::{AtomicU64, Ordering};
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}

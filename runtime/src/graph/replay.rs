@@ -1,0 +1,140 @@
+//! Launches a recorded graph, and changes it between launches.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytemuck::{NoUninit, Pod, cast_slice, cast_slice_mut, try_cast_slice_mut};
+use cudarc::driver::CudaStream;
+
+use super::handle::Handles;
+use super::launch::Launch;
+use super::program::Op;
+use super::{Backend, Graph, Handle, Node, NodeParams, Pinned};
+use crate::call::{Call, LaunchTarget};
+use crate::error::{Result, bail};
+
+/// A graph that is ready to launch, and still owns its buffers.
+///
+/// A change affects only later launches. It may be dropped while a launch is under way.
+pub struct Replay<B: Backend = Arc<CudaStream>> {
+    /// First, so that it goes before the code and the memory that it refers to.
+    pub(super) executable: B::Executable,
+    pub(super) graph: Graph<B>,
+}
+
+impl<B: Backend> Replay<B> {
+    /// Runs the graph once, in order with all other work on its buffers.
+    ///
+    /// On a stream this returns at once, and allocates nothing.
+    pub fn launch(&mut self) -> Result<()> {
+        let Graph { program, buffers, on } = &mut self.graph;
+        on.replay(&mut self.executable, program, buffers)
+    }
+
+    /// The target of a `launch!` that gives a kernel node new values and dimensions.
+    ///
+    /// The launch is checked like any other, and must name the node's own kernel and ranges.
+    pub fn update(&mut self, node: Node) -> Update<'_, B> {
+        Update { replay: self, node }
+    }
+
+    /// Turns a kernel, copy or fill off, or on again. Its neighbours keep their order.
+    ///
+    /// A kernel whose grid is empty does nothing either way.
+    pub fn set_enabled(&mut self, node: Node, enabled: bool) -> Result<()> {
+        let index = self.graph.program.index(node)?;
+        let step = &mut self.graph.program.steps[index];
+        match &step.op {
+            Op::Body(_) | Op::Captured(_) => {
+                bail!(
+                    Unsupported,
+                    "only a kernel, a copy or a fill can be turned off, not `{}`",
+                    step.name()
+                )
+            }
+            Op::Kernel(launch) if launch.geometry.is_empty() => {}
+            _ => B::switch(&mut self.executable, index, enabled)?,
+        }
+        step.enabled = enabled;
+        Ok(())
+    }
+
+    /// The parameters of a kernel node, as last updated.
+    pub fn params(&self, node: Node) -> Result<NodeParams> {
+        self.graph.params(node)
+    }
+
+    /// Waits for the launches so far, and copies a range to the host.
+    pub fn read<T: Pod>(&self, from: Handle<T>) -> Result<Vec<T>> {
+        let storage = self.graph.buffers.get(from.span)?;
+        let mut values = vec![T::zeroed(); from.len()];
+        self.graph.on.read(storage, from.span.start, cast_slice_mut(&mut values))?;
+        Ok(values)
+    }
+
+    /// Waits for the launches so far, and overwrites a range with as many values.
+    pub fn write<T: NoUninit>(&mut self, to: Handle<T>, values: &[T]) -> Result<()> {
+        if values.len() != to.len() {
+            bail!(Argument, "cannot write {} values to a range of {}", values.len(), to.len());
+        }
+        let Graph { buffers, on, .. } = &mut self.graph;
+        on.write(buffers.get_mut(to.span)?, to.span.start, cast_slice(values))
+    }
+
+    /// Waits for the launches so far, and lends the host memory that they upload and download.
+    pub fn host<T: Pod>(&mut self, Pinned(pinned): Pinned<T>) -> Result<&mut [T]> {
+        let bytes = B::host(self.graph.buffers.get_mut(pinned.span)?, pinned.span.range())?;
+        match try_cast_slice_mut(bytes) {
+            Ok(values) => Ok(values),
+            Err(_) if pinned.is_empty() => Ok(&mut []),
+            Err(_) => {
+                bail!(Unsupported, "pinned memory is not aligned to {} bytes", align_of::<T>())
+            }
+        }
+    }
+}
+
+impl<B: Backend> fmt::Debug for Replay<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Replay").field(&self.graph).finish()
+    }
+}
+
+/// What [`Replay::update`] returns, to stand between the chevrons of a `launch!`.
+#[derive(Debug)]
+#[must_use = "this is the target of a `launch!`"]
+pub struct Update<'r, B: Backend = Arc<CudaStream>> {
+    replay: &'r mut Replay<B>,
+    node: Node,
+}
+
+impl<B: Backend> LaunchTarget for Update<'_, B> {
+    type Memory = Handles;
+    type Output = ();
+
+    fn submit(Self { replay, node }: Self, call: Call<'_, '_, Handles>) -> Result<()> {
+        let Replay { executable, graph: Graph { program, buffers, on } } = replay;
+        let index = program.index(node)?;
+        let step = &mut program.steps[index];
+        let Op::Kernel(old) = &step.op else {
+            bail!(Argument, "the node is a `{}`, and was not recorded by `launch!`", step.name())
+        };
+        let (new, accesses) = Launch::new(on, buffers, call)?;
+        old.check_update(&new)?;
+        if accesses != step.accesses {
+            bail!(
+                Argument,
+                "an update cannot change what the node reads and writes, nor whether a pointer is null"
+            );
+        }
+        let runs = step.enabled && !new.geometry.is_empty();
+        if !new.geometry.is_empty() {
+            B::update(executable, index, &new)?;
+        }
+        if runs != step.runs() {
+            B::switch(executable, index, runs)?;
+        }
+        step.op = Op::Kernel(new);
+        Ok(())
+    }
+}
