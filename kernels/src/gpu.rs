@@ -102,7 +102,11 @@ impl Gpu {
 
     /// Whether the automatic mode may sort `len` keys here.
     pub(crate) fn wants<K: Key>(&self, len: usize) -> bool {
-        len >= K::threshold(&self.thresholds()) && !self.broken.load(Relaxed)
+        len >= K::threshold(&self.thresholds()) && self.works()
+    }
+
+    pub(crate) fn works(&self) -> bool {
+        !self.broken.load(Relaxed)
     }
 
     fn claim(&self) -> Claim<'_> {

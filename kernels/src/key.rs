@@ -10,7 +10,8 @@ use crate::Thresholds;
 ///
 /// The order is ascending. Among floats −0.0 comes before +0.0, and every NaN comes last, in an
 /// order fixed by its bits. No bit is changed, so there is exactly one right output for any input.
-pub trait Key: Sealed {}
+#[expect(private_bounds, reason = "this seals the trait, and hides its workings")]
+pub trait Key: Pod + DeviceRepr + Send + Sync + Sealed {}
 
 /// How a kernel reads a key's bits. It mirrors `Kind` in `common.cuh`.
 #[derive(Clone, Copy, KernelArg)]
@@ -21,7 +22,7 @@ pub enum Kind {
     Float,
 }
 
-pub trait Sealed: Pod + DeviceRepr + Send + Sync {
+pub(crate) trait Sealed: Sized {
     const KIND: Kind;
 
     /// The standard library's sort, in the kernels' order.

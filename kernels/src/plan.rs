@@ -1,6 +1,9 @@
 //! The launches that make a sort, for any target, and their dimensions.
 
 use triple_chevron::KernelArg;
+use triple_chevron::graph::Handle;
+
+use crate::{Error, Result};
 
 // These mirror the constants in `cuda/`.
 pub const COUNT_THREADS: usize = 1024;
@@ -33,7 +36,7 @@ pub enum Plan {
     /// By `stash` and `place`.
     Small { len: usize },
     /// By `count`, then a `sweep` for each byte.
-    Radix { count_blocks: usize, tiles: usize, ledger_words: usize, shape: Shape },
+    Radix { count_blocks: usize, tiles: usize, shape: Shape },
 }
 
 impl Plan {
@@ -50,11 +53,14 @@ impl Plan {
         // Enough blocks to fill a large GPU twice, and to keep each one's 16-bit counts in range.
         let count_blocks = len.div_ceil(8 * COUNT_THREADS).min(264).max(len >> 19);
         let tiles = len.div_ceil(shape.rows as usize * SWEEP_THREADS);
-        Self::Radix {
-            count_blocks,
-            tiles,
-            ledger_words: ledger_words(tiles, shape.portion_bits),
-            shape,
+        Self::Radix { count_blocks, tiles, shape }
+    }
+
+    /// The length of the ledger that it needs.
+    pub fn ledger_words(self) -> usize {
+        match self {
+            Self::Small { .. } => 0,
+            Self::Radix { tiles, shape, .. } => ledger_words(tiles, shape.portion_bits),
         }
     }
 
@@ -79,21 +85,49 @@ fn ledger_words(tiles: usize, portion_bits: u32) -> usize {
     16 + ((tiles >> portion_bits) + 1) * 8 * RADIX + tiles * RADIX / 2
 }
 
-/// Launches a sort on a stream, in a graph or on the CPU target, and evaluates to a `Result<()>`.
+/// The number of pairs, if there is a value for each key.
+pub fn paired(keys: usize, values: usize) -> Result<usize> {
+    if keys == values { Ok(keys) } else { Err(Error::Unpaired { keys, values }) }
+}
+
+/// Turns what a launch takes for a `&mut [T]` into what it takes for a `&[T]`.
+pub trait Share<'a> {
+    type Shared;
+
+    fn share(&'a self) -> Self::Shared;
+}
+
+impl<'a, B: 'a> Share<'a> for &mut B {
+    type Shared = &'a B;
+
+    fn share(&'a self) -> &'a B {
+        self
+    }
+}
+
+impl<T> Share<'_> for Handle<T> {
+    type Shared = Self;
+
+    fn share(&self) -> Self {
+        *self
+    }
+}
+
+/// Launches a sort on a stream or in a graph, and evaluates to a `Result<()>`.
 ///
-/// It is a macro because each target takes buffers of its own types. Each buffer is a `&mut`.
+/// It is a macro because each target takes buffers of its own types: a `&mut` or a handle.
 ///
 /// # Safety
 /// The plan is for these types and this many keys, the spare buffers are no shorter than the keys,
 /// and the ledger is no shorter than the plan says.
 macro_rules! launch_sort {
     (
-        $kernels:ident::<$K:ty $(, $V:ty)?>, $plan:expr, on = $target:expr,
-        $keys:ident, $spare_keys:ident, $ledger:ident $(, $values:ident, $spare_values:ident)?
+        $kernels:ident::<$K:ty $(, $V:ty)?>, $plan:ident, $target:expr, $ledger:ident,
+        [$keys:ident, $spare_keys:ident] $(, [$values:ident, $spare_values:ident])?
     ) => {(|| -> $crate::Result<()> {
         use triple_chevron::launch;
         use $crate::declarations::{keys::clear, keys::try_count, $kernels as kernels};
-        use $crate::plan::{COUNT_SHARED, COUNT_THREADS, Plan, SWEEP_SHARED, SWEEP_THREADS};
+        use $crate::plan::{COUNT_SHARED, COUNT_THREADS, Plan, SWEEP_SHARED, SWEEP_THREADS, Share};
 
         let kind = <$K as $crate::key::Sealed>::KIND;
         match $plan {
@@ -101,25 +135,23 @@ macro_rules! launch_sort {
                 let stash = kernels::try_stash::<$K $(, $V)?>()?;
                 let place = kernels::try_place::<$K $(, $V)?>()?;
                 launch!(stash<<<len.div_ceil(256), 256, 0, $target>>>(
-                    &*$keys, &mut *$spare_keys, $(&*$values, &mut *$spare_values,)? kind
+                    $keys.share(), $spare_keys, $($values.share(), $spare_values,)? kind
                 ))?;
                 launch!(place<<<len.div_ceil(8), 8 * 32, 0, $target>>>(
-                    &mut *$keys, &*$spare_keys, $(&mut *$values, &*$spare_values,)? kind
+                    $keys, $spare_keys.share(), $($values, $spare_values.share(),)? kind
                 ))?;
             }
-            Plan::Radix { count_blocks, tiles, ledger_words, shape } => {
+            Plan::Radix { count_blocks, tiles, shape } => {
                 let count = try_count::<$K>()?;
                 let sweep = kernels::try_sweep::<$K $(, $V)?>()?;
-                launch!(clear<<<ledger_words.div_ceil(512), 512, 0, $target>>>(
-                    ledger_words, &mut *$ledger
-                ))?;
+                let words = $plan.ledger_words();
+                launch!(clear<<<words.div_ceil(512), 512, 0, $target>>>(words, $ledger))?;
                 launch!(count<<<count_blocks, COUNT_THREADS, COUNT_SHARED, $target>>>(
-                    &*$keys, &mut *$ledger, kind
+                    $keys.share(), $ledger, kind
                 ))?;
                 for pass in 0..size_of::<$K>() as u32 {
                     launch!(sweep<<<tiles, SWEEP_THREADS, SWEEP_SHARED, $target>>>(
-                        &mut *$keys, &mut *$spare_keys, $(&mut *$values, &mut *$spare_values,)?
-                        &mut *$ledger, kind, shape, pass
+                        $keys, $spare_keys, $($values, $spare_values,)? $ledger, kind, shape, pass
                     ))?;
                 }
             }

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use triple_chevron::cudarc::driver::{CudaSlice, CudaStream, DeviceRepr};
 use triple_chevron::{BufferMut, hold};
 
-use crate::plan::{Plan, launch_sort};
+use crate::plan::{Plan, launch_sort, paired};
 use crate::{Error, Key, Result};
 
 /// Reusable device memory for sorting keys that are on the device.
@@ -40,12 +40,14 @@ impl<K: Key> Scratch<K> {
     }
 
     /// Enqueues a sort of `keys`, in place. It neither allocates nor waits for the GPU.
+    ///
+    /// If the driver refuses a launch half-way, what `keys` then holds is unspecified.
     pub fn sort(&mut self, stream: &Arc<CudaStream>, keys: &mut impl BufferMut<K>) -> Result<()> {
-        let plan = plan::<K, ()>(keys.len(), keys.len(), self.capacity())?;
+        let plan = plan::<K, ()>(keys.len(), self.capacity())?;
         hold(stream, (keys, &mut self.keys, &mut self.ledger), |mut held| {
             let (keys, spare, ledger) = &mut held;
             // SAFETY: the plan is for these keys, which are within the capacity.
-            unsafe { launch_sort!(keys::<K>, plan, on = stream, keys, spare, ledger) }
+            unsafe { launch_sort!(keys::<K>, plan, stream, ledger, [keys, spare]) }
         })
     }
 }
@@ -88,45 +90,30 @@ impl<K: Key, V: Key> PairScratch<K, V> {
         self.keys.len()
     }
 
-    /// Enqueues a stable sort of the pairs, in place. It neither allocates nor waits for the GPU.
+    /// Enqueues a stable sort of the pairs, and is otherwise like [`Scratch::sort`].
     pub fn sort(
         &mut self,
         stream: &Arc<CudaStream>,
         keys: &mut impl BufferMut<K>,
         values: &mut impl BufferMut<V>,
     ) -> Result<()> {
-        let plan = plan::<K, V>(keys.len(), values.len(), self.capacity())?;
-        hold(
-            stream,
-            (keys, &mut self.keys, values, &mut self.values, &mut self.ledger),
-            |mut held| {
-                let (keys, spare, values, spare_values, ledger) = &mut held;
-                // SAFETY: the plan is for these pairs, which are within the capacity.
-                unsafe {
-                    launch_sort!(
-                        pairs::<K, V>,
-                        plan,
-                        on = stream,
-                        keys,
-                        spare,
-                        ledger,
-                        values,
-                        spare_values
-                    )
-                }
-            },
-        )
+        let plan = plan::<K, V>(paired(keys.len(), values.len())?, self.capacity())?;
+        let buffers = (keys, &mut self.keys, values, &mut self.values, &mut self.ledger);
+        hold(stream, buffers, |mut held| {
+            let (keys, spare, values, carry, ledger) = &mut held;
+            // SAFETY: the plan is for these pairs, which are within the capacity.
+            unsafe {
+                launch_sort!(pairs::<K, V>, plan, stream, ledger, [keys, spare], [values, carry])
+            }
+        })
     }
 }
 
-fn plan<K, V>(keys: usize, values: usize, capacity: usize) -> Result<Plan> {
-    if keys != values {
-        Err(Error::Unpaired { keys, values })
-    } else if keys > capacity {
-        Err(Error::ScratchTooSmall { keys, capacity })
-    } else {
-        Ok(Plan::new::<K, V>(keys))
+fn plan<K, V>(keys: usize, capacity: usize) -> Result<Plan> {
+    if keys > capacity {
+        return Err(Error::ScratchTooSmall { keys, capacity });
     }
+    Ok(Plan::new::<K, V>(keys))
 }
 
 /// Device memory with any contents.

@@ -8,7 +8,7 @@ use crate::gpu::{Claim, too_few_to_ask};
 use crate::settings::verbose;
 use crate::{Error, Key, Mode, Result, gpus, mode};
 
-/// Where a sort ran.
+/// Where a sort ran. It prints as "the host" or "GPU 0".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Place {
@@ -21,7 +21,7 @@ pub enum Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Host => f.pad("host"),
+            Self::Host => f.pad("the host"),
             Self::Gpu(id) => f.pad(&format!("GPU {id}")),
         }
     }
@@ -37,7 +37,7 @@ impl fmt::Display for Place {
 /// let mut keys = [2.5, -f32::NAN, 0.0, -0.0, -1.0];
 /// let place = triple_chevron_kernels::sort(&mut keys)?;
 /// assert_eq!(format!("{keys:?}"), "[-1.0, -0.0, 0.0, 2.5, NaN]");
-/// println!("sorted on the {place}");
+/// println!("sorted on {place}");
 /// # Ok::<(), triple_chevron_kernels::Error>(())
 /// ```
 pub fn sort<K: Key>(keys: &mut [K]) -> Result<Place> {
@@ -51,7 +51,9 @@ pub fn sort_with<K: Key>(mode: Mode, keys: &mut [K]) -> Result<Place> {
         Mode::Never => return on_host(keys, &"the mode is `never`"),
         Mode::Auto if too_few_to_ask::<K>(len) => return on_host(keys, &"below every threshold"),
         Mode::Auto => Claim::least_busy(gpus().iter().filter(|gpu| gpu.wants::<K>(len))),
-        Mode::Always => Claim::least_busy(gpus().iter()),
+        // When none works, trying one anyway gives the reason.
+        Mode::Always => Claim::least_busy(gpus().iter().filter(|gpu| gpu.works()))
+            .or_else(|| Claim::least_busy(gpus().iter())),
     };
     let Some(claim) = claim else {
         return match mode {
@@ -79,7 +81,7 @@ fn on_host<K: Key>(keys: &mut [K], why: &dyn fmt::Display) -> Result<Place> {
 fn report<K>(len: usize, place: Place, note: &dyn fmt::Display) -> Place {
     if verbose() {
         // Unlike `eprintln!`, this does not panic when standard error is closed.
-        let _ = writeln!(io::stderr(), "sort: {len} {} on the {place} ({note})", type_name::<K>());
+        let _ = writeln!(io::stderr(), "sort: {len} {} on {place} ({note})", type_name::<K>());
     }
     place
 }

@@ -21,10 +21,8 @@ pub struct Thresholds {
 }
 
 /// What `Gpu::calibrate` found, by a word of the model's name.
-const MEASURED: [(&str, Thresholds); 2] = [
-    ("H100", Thresholds { int: 3000, long: 3000, float: 3000, double: 3000 }),
-    ("H200", Thresholds { int: 3000, long: 3000, float: 3000, double: 3000 }),
-];
+const MEASURED: &[(&str, Thresholds)] =
+    &[("H100", Thresholds { int: 3000, long: 3000, float: 3000, double: 3000 })];
 
 /// For other models. It errs towards the host, since most have a slower bus and fewer SMs.
 const FALLBACK: Thresholds = Thresholds::all(30_000);
@@ -108,8 +106,8 @@ mod tests {
     #[test]
     fn defaults_go_by_a_whole_word_of_the_name() {
         assert_eq!(Thresholds::for_model("NVIDIA H100 80GB HBM3"), MEASURED[0].1);
-        assert_eq!(Thresholds::for_model("NVIDIA H200"), MEASURED[1].1);
-        assert_eq!(Thresholds::for_model("NVIDIA H2000"), FALLBACK);
+        assert_eq!(Thresholds::for_model("NVIDIA H100-PCIe"), MEASURED[0].1);
+        assert_eq!(Thresholds::for_model("NVIDIA H1000"), FALLBACK);
     }
 
     #[test]

@@ -40,6 +40,8 @@ impl Workspace {
         let ledger_words = Plan::most_ledger_words::<u32, ()>(bytes / 4)
             .max(Plan::most_ledger_words::<u64, ()>(bytes / 8));
         let stream = context.new_stream()?;
+        // Made first, so that it also outlasts the first buffers when a later one does not fit.
+        let _freed = WaitOnDrop(stream.clone());
         Ok(Self {
             keys: allocate(&stream, bytes)?,
             spare: allocate(&stream, bytes)?,
@@ -47,8 +49,8 @@ impl Workspace {
             // SAFETY: a round trip writes each byte before it reads it. With no flags the memory is
             // cached, where cudarc's default of write-combining would be very slow to read.
             pinned: unsafe { context.alloc_pinned_with_flags(pinned_bytes(bytes), 0) }?,
-            stream: WaitOnDrop(stream.clone()),
-            _freed: WaitOnDrop(stream),
+            stream: WaitOnDrop(stream),
+            _freed,
         })
     }
 
@@ -69,7 +71,7 @@ impl Workspace {
             let (keys, spare) =
                 (&mut Cast::<K, _>::new_mut(&mut keys), &mut Cast::<K, _>::new_mut(spare));
             // SAFETY: the plan is for these keys, and `new` made room for any that fit.
-            unsafe { launch_sort!(keys::<K>, plan, on = &**stream, keys, spare, ledger) }
+            unsafe { launch_sort!(keys::<K>, plan, &**stream, ledger, [keys, spare]) }
         };
         let mut device = Device { stream, address, sort };
         round_trip(bytemuck::cast_slice_mut(keys), pinned.as_mut_slice()?, &mut device)?;

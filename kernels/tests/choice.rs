@@ -6,8 +6,9 @@
 #[allow(dead_code)]
 mod common;
 
-use std::thread;
+use std::process::Command;
 use std::time::Duration;
+use std::{env, thread};
 
 use common::{Pattern, Sample, assert_same, assert_sorted, for_each_key};
 use stand_in::Machine;
@@ -93,6 +94,21 @@ fn the_environment_sets_the_mode_until_code_does() {
 }
 
 #[test]
+fn the_verbose_mode_says_where_and_why() {
+    const VARIABLE: &str = "TRIPLE_CHEVRON_SORT";
+    if env::var(VARIABLE).is_ok_and(|words| words == "never,verbose") {
+        place::<u64>(3);
+        set_verbose(false);
+        place::<u64>(4);
+        return;
+    }
+    let mut again = Command::new(env::current_exe().unwrap());
+    again.arg(thread::current().name().unwrap()).env(VARIABLE, "never,verbose");
+    let said = String::from_utf8(again.output().unwrap().stderr).unwrap();
+    assert_eq!(said, "sort: 3 u64 on the host (the mode is `never`)\n");
+}
+
+#[test]
 fn a_busy_device_leaves_the_next_sort_to_another() {
     Machine::with(&["sm_90", "sm_90"]).run(|driver| {
         driver.set_load_time(Duration::from_secs(1));
@@ -154,6 +170,7 @@ fn the_host_takes_over_when_memory_runs_out() {
 fn a_device_that_is_too_old_or_ruined_is_left_out() {
     Machine::with(&["sm_70", "sm_80"]).run(|driver| {
         assert_eq!(place::<i32>(50_000), Place::Gpu(1));
+        assert_eq!(sort_with(Mode::Always, &mut [2, 1]).unwrap(), Place::Gpu(1));
         driver.fault_in("sweep_32", ILLEGAL_ADDRESS);
         let input = Pattern::Random.keys::<i32>(50_000);
         let mut keys = input.clone();
@@ -161,6 +178,7 @@ fn a_device_that_is_too_old_or_ruined_is_left_out() {
         assert_sorted(&input, &keys);
         let (place, calls) = driver.watch(|| place::<i32>(50_000));
         assert_eq!((place, calls.len()), (Place::Host, 0));
+        assert!(matches!(sort_with(Mode::Always, &mut [2, 1]), Err(Error::Cuda(_))));
     });
 }
 

@@ -85,6 +85,11 @@ fn every_kernel_runs() {
     let stream = stream();
     check::<f32>(&stream);
     check::<i64>(&stream);
+
+    let input = Pattern::Random.keys::<u32>(9001);
+    let mut keys = input.clone();
+    gpus()[0].sort(&mut keys).unwrap();
+    assert_sorted(&input, &keys);
 }
 
 #[test]

@@ -4,10 +4,9 @@ use std::env;
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
 
 use libloading::Library;
-use triple_chevron::cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
+use triple_chevron::cudarc::driver::{CudaSlice, DevicePtr};
 
 use crate::Result;
 
@@ -39,57 +38,46 @@ pub struct Cub<'l, K> {
     pub output: CudaSlice<K>,
     /// Inputs and outputs.
     pub values: Option<[CudaSlice<u32>; 2]>,
-    scratch: Option<CudaSlice<u8>>,
+    /// Of all those, taken once so that CUB is not charged for cudarc's events.
+    addresses: [u64; 4],
+    scratch: Option<(u64, CudaSlice<u8>)>,
     sort: libloading::Symbol<'l, *const Sort>,
 }
 
 impl<'l, K: crate::Sample> Cub<'l, K> {
+    /// With buffers that are copies of these.
     pub fn new(
         library: &'l Library,
-        stream: &Arc<CudaStream>,
-        keys: &[K],
-        values: Option<&[u32]>,
+        keys: &CudaSlice<K>,
+        values: Option<&CudaSlice<u32>>,
     ) -> Result<Self> {
-        let both = |values| Result::Ok([stream.clone_htod(values)?, stream.clone_htod(values)?]);
-        let input = stream.clone_htod(keys)?;
-        let mut cub = Self {
-            output: input.try_clone()?,
-            input,
-            values: values.map(both).transpose()?,
-            scratch: None,
-            // SAFETY: `cub.cu` defines it as a pointer to a function of this type.
-            sort: unsafe { library.get(format!("cub_sort_{}", std::any::type_name::<K>())) }?,
-        };
-        cub.scratch = Some(stream.alloc_zeros(cub.sort()?)?);
+        let both = |values: &CudaSlice<u32>| Result::Ok([values.try_clone()?, values.try_clone()?]);
+        let (input, output) = (keys.try_clone()?, keys.try_clone()?);
+        let values = values.map(both).transpose()?;
+        let [from, to] = values.as_ref().map_or([0; 2], |both| both.each_ref().map(address));
+        let addresses = [address(&input), address(&output), from, to];
+        // SAFETY: `cub.cu` defines it as a pointer to a function of this type.
+        let sort = unsafe { library.get(format!("cub_sort_{}", std::any::type_name::<K>())) }?;
+        let mut cub = Self { input, output, values, addresses, scratch: None, sort };
+        let scratch = keys.stream().alloc_zeros(cub.sort()?)?;
+        cub.scratch = Some((address(&scratch), scratch));
         Ok(cub)
     }
 
     /// Enqueues the sort. With no scratch space yet, it only returns the bytes needed.
     pub fn sort(&mut self) -> Result<usize> {
-        fn address<T>(buffer: &CudaSlice<T>) -> u64 {
-            buffer.device_ptr(buffer.stream()).0
-        }
         let (scratch, mut bytes) =
-            self.scratch.as_ref().map_or((0, 0), |space| (address(space), space.len()));
-        let [values, sorted_values] =
-            self.values.as_ref().map_or([0; 2], |both| both.each_ref().map(address));
-        let (keys, sorted_keys) = (address(&self.input), address(&self.output));
+            self.scratch.as_ref().map_or((0, 0), |(address, space)| (*address, space.len()));
+        let [input, output, from, to] = self.addresses;
         let (len, stream) = (self.input.len().try_into()?, self.input.stream().cu_stream().cast());
         // SAFETY: the buffers are all `len` long, and are only used on this stream.
-        match unsafe {
-            (**self.sort)(
-                scratch,
-                &mut bytes,
-                keys,
-                sorted_keys,
-                values,
-                sorted_values,
-                len,
-                stream,
-            )
-        } {
+        match unsafe { (**self.sort)(scratch, &mut bytes, input, output, from, to, len, stream) } {
             0 => Ok(bytes),
             code => Err(format!("CUB failed with error {code}").into()),
         }
     }
+}
+
+fn address<T>(buffer: &CudaSlice<T>) -> u64 {
+    buffer.device_ptr(buffer.stream()).0
 }

@@ -12,8 +12,9 @@ use std::time::Instant;
 use bytemuck::cast_slice;
 use cub::Cub;
 use libloading::Library;
+use triple_chevron::Graph;
 use triple_chevron::cudarc::driver::{CudaContext, CudaStream};
-use triple_chevron_kernels::{Key, Mode, PairScratch, Scratch, gpus, sort_with};
+use triple_chevron_kernels::{Key, Mode, PairScratch, Scratch, gpus, record_sort, sort_with};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -69,7 +70,7 @@ fn medians<const N: usize>(
 
 fn verdict(ratio: f64, target: Option<f64>) -> String {
     match target {
-        Some(target) if ratio <= target => format!("{ratio:.2}x (target {target:.2})"),
+        Some(target) if ratio <= target => format!("{ratio:.2}x (target {target:.2}: met)"),
         Some(target) => format!("{ratio:.2}x (target {target:.2}: MISSED)"),
         None => format!("{ratio:.2}x"),
     }
@@ -90,52 +91,64 @@ impl Bench {
         micros(|| enqueue().and_then(|()| Ok(self.stream.synchronize()?)))
     }
 
+    /// Each sort follows a fresh copy of its input, so that all find the cache in the same state.
     fn on_device<K: Sample>(&self, input: &[K], what: &str, target: Option<f64>) -> Result<()> {
         let stream = &self.stream;
-        let mut cub = Cub::new(&self.library, stream, input, None)?;
-        let (mut keys, mut scratch) =
-            (cub.input.try_clone()?, Scratch::<K>::new(stream, input.len())?);
+        let unsorted = stream.clone_htod(input)?;
+        let mut cub = Cub::new(&self.library, &unsorted, None)?;
+        let (mut keys, mut scratch) = (unsorted.try_clone()?, Scratch::new(stream, input.len())?);
+        let mut graph = Graph::new(stream);
+        let handle = graph.add(unsorted.try_clone()?);
+        record_sort(&mut graph, handle)?;
+        let mut replay = graph.instantiate()?;
 
-        let [theirs, launched] = medians(15, || {
+        let [theirs, launched, replayed] = medians(21, || {
+            stream.memcpy_dtod(&unsorted, &mut cub.input)?;
             let theirs = self.finished(|| cub.sort().map(drop))?;
-            stream.memcpy_dtod(&cub.input, &mut keys)?;
+            stream.memcpy_dtod(&unsorted, &mut keys)?;
             let launched = self.finished(|| Ok(scratch.sort(stream, &mut keys)?))?;
-            Ok([theirs, launched])
+            stream.memcpy_dtod(&unsorted, &mut replay.view_mut(handle)?)?;
+            Ok([theirs, launched, self.finished(|| Ok(replay.launch()?))?])
         })?;
         // The largest inputs are compared once, by `host_slice`.
         if input.len() <= 1 << 24 {
             let expected = stream.clone_dtoh(&cub.output)?;
             assert_same(&stream.clone_dtoh(&keys)?, &expected);
+            assert_same(&replay.read(handle)?, &expected);
         }
         println!(
-            "{} CUB {theirs:6.0}   stream {launched:6.0} {}",
+            "{} CUB {theirs:6.0}   graph {replayed:5.0} {}   stream {launched:5.0} {}",
             label(input, what),
+            verdict(replayed / theirs, None),
             verdict(launched / theirs, target),
         );
         Ok(())
     }
 
     fn pairs<K: Sample>(&self, input: &[K]) -> Result<()> {
-        let (stream, indices) = (&self.stream, Vec::from_iter(0..input.len() as u32));
-        let mut cub = Cub::new(&self.library, stream, input, Some(&indices))?;
-        let (mut keys, mut values) = (stream.clone_htod(input)?, stream.clone_htod(&indices)?);
-        let (unsorted, mut scratch) = (values.try_clone()?, PairScratch::new(stream, input.len())?);
-        let [theirs, ours] = medians(15, || {
+        let stream = &self.stream;
+        let unsorted = stream.clone_htod(input)?;
+        let indices = stream.clone_htod(&Vec::from_iter(0..input.len() as u32))?;
+        let mut cub = Cub::new(&self.library, &unsorted, Some(&indices))?;
+        let (mut keys, mut values) = (unsorted.try_clone()?, indices.try_clone()?);
+        let mut scratch = PairScratch::new(stream, input.len())?;
+        let [theirs, ours] = medians(21, || {
+            stream.memcpy_dtod(&unsorted, &mut cub.input)?;
             let theirs = self.finished(|| cub.sort().map(drop))?;
-            stream.memcpy_dtod(&cub.input, &mut keys)?;
-            stream.memcpy_dtod(&unsorted, &mut values)?;
+            stream.memcpy_dtod(&indices, &mut values)?;
+            stream.memcpy_dtod(&unsorted, &mut keys)?;
             Ok([theirs, self.finished(|| Ok(scratch.sort(stream, &mut keys, &mut values)?))?])
         })?;
         let [_, expected] = cub.values.as_ref().ok_or("CUB was given no values")?;
         assert_same(&stream.clone_dtoh(&values)?, &stream.clone_dtoh(expected)?);
         let ratio = verdict(ours / theirs, None);
-        println!("{} CUB {theirs:6.0}   stream {ours:6.0} {ratio}", label(input, "u32 values"));
+        println!("{} CUB {theirs:6.0}   stream {ours:5.0} {ratio}", label(input, "u32 values"));
         Ok(())
     }
 
     fn host_slice<K: Sample>(&self, input: &[K]) -> Result<()> {
         let stream = &self.stream;
-        let mut cub = Cub::new(&self.library, stream, input, None)?;
+        let mut cub = Cub::new(&self.library, &stream.clone_htod(input)?, None)?;
         let (mut keys, mut expected) = (input.to_vec(), input.to_vec());
         let [theirs, ours] = medians(3, || {
             let theirs = self.finished(|| {
@@ -148,11 +161,8 @@ impl Bench {
         })?;
         assert_same(&keys, &expected);
 
-        let free = || {
-            Result::Ok(
-                stream.context().synchronize().and_then(|()| stream.context().mem_get_info())?.0,
-            )
-        };
+        let context = stream.context();
+        let free = || context.synchronize().and_then(|()| Ok(context.mem_get_info()?.0));
         let while_kept = free()?;
         gpus()[0].release_memory();
         let memory = free()?.saturating_sub(while_kept) as f64 / size_of_val(input) as f64;
@@ -172,27 +182,50 @@ impl Bench {
         }
         println!();
         let keys = random::<K>(1 << 27);
-        for bits in [12, 16, 20, 24, 27] {
+        for bits in [12, 16, 18, 20, 24, 27] {
             self.on_device(&keys[..1 << bits], "random", (bits >= 24).then_some(1.11))?;
         }
-        let mut ordered = keys[..1 << 24].to_vec();
-        sort_with(Mode::Always, &mut ordered)?;
-        self.on_device(&ordered, "sorted", None)?;
-        ordered.reverse();
-        self.on_device(&ordered, "reversed", None)?;
-        self.on_device(&keys[..1].repeat(1 << 24), "all equal", None)?;
-        let few = Vec::from_iter((0..1 << 24).map(|index| keys[hash(index) as usize % 16]));
-        self.on_device(&few, "16 distinct", None)?;
+        for (what, input) in patterns(&keys[..1 << 24])? {
+            self.on_device(&input, what, None)?;
+        }
         self.pairs(&keys[..1 << 24])?;
         self.host_slice(&keys)?;
+        for (what, input) in patterns(&keys[..1 << 20])? {
+            host_or_gpu(&input, what)?;
+        }
         automatic(&keys)
     }
 }
 
+fn patterns<K: Sample>(random: &[K]) -> Result<[(&'static str, Vec<K>); 4]> {
+    let mut sorted = random.to_vec();
+    sort_with(Mode::Always, &mut sorted)?;
+    let reversed = sorted.iter().rev().copied().collect();
+    let few = (0..random.len() as u64).map(|index| random[hash(index) as usize % 16]).collect();
+    let equal = random[..1].repeat(random.len());
+    Ok([("sorted", sorted), ("reversed", reversed), ("all equal", equal), ("16 distinct", few)])
+}
+
+/// The standard sort gains more from order in its input than a radix sort does.
+fn host_or_gpu<K: Sample>(input: &[K], what: &str) -> Result<()> {
+    let mut keys = input.to_vec();
+    let mut time = |mode| {
+        keys.copy_from_slice(input);
+        micros(|| Ok(sort_with(mode, &mut keys).map(drop)?))
+    };
+    let [host, gpu] = medians(9, || Ok([time(Mode::Never)?, time(Mode::Always)?]))?;
+    let ratio = verdict(gpu / host, None);
+    println!("{} std {host:6.0}   slice by the GPU {gpu:5.0} {ratio}", label(input, what));
+    Ok(())
+}
+
 /// Finds the length at which the automatic mode loses most to the better of the other two.
 fn automatic<K: Sample>(random: &[K]) -> Result<()> {
-    let mut worst = (0.0, 0);
-    for len in (12..=36).map(|half_bits| 2_f64.powf(f64::from(half_bits) / 2.0) as usize) {
+    let (thresholds, mut worst) = (gpus()[0].thresholds(), (0.0, 0));
+    let lengths = (12..=36).map(|half_bits| 2_f64.powf(f64::from(half_bits) / 2.0) as usize);
+    // A threshold that is off costs most just beside itself.
+    let edges = [thresholds.int, thresholds.long, thresholds.float, thresholds.double];
+    for len in lengths.chain(edges.into_iter().flat_map(|edge| [edge - 1, edge])) {
         // Short sorts are timed in batches, and no keys are used twice, or branches would be learnt.
         let batch = len * (4096 / len).max(1);
         let mut fresh = random.chunks_exact(batch);

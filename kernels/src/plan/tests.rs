@@ -1,41 +1,46 @@
-//! The real kernels on the CPU target, which also checks their every access.
+//! The real kernels in graphs on the CPU target, which also checks their every access.
 
 #[path = "../../tests/common/mod.rs"]
 mod common;
 
 use common::{Pattern, Sample, assert_sorted, assert_sorted_pairs, for_each_key};
 use triple_chevron::Cpu;
+use triple_chevron::cudarc::driver::CudaContext;
+use triple_chevron::graph::{Backend, Graph};
 
 use super::*;
 use crate::Key;
 
-/// A ledger of exactly the planned size, and not zero, as reused scratch space is not.
-fn dirty_ledger(plan: Plan) -> Vec<u64> {
-    match plan {
-        Plan::Small { .. } => Vec::new(),
-        Plan::Radix { ledger_words, .. } => vec![!0; ledger_words],
-    }
+/// Scratch space of exactly this size, and not zero, as reused scratch space is not.
+fn dirty<T: Key + Sample>(graph: &mut Graph<impl Backend>, len: usize) -> Handle<T> {
+    graph.add_copy(&vec![T::from_bits(!0); len]).unwrap()
 }
 
-fn check_keys<K: Key + Sample>(cpu: &Cpu, plan: Plan, input: &[K]) {
-    let (keys, spare) = (&mut input.to_vec(), &mut vec![K::EDGES[0]; input.len()]);
-    let ledger = &mut dirty_ledger(plan);
-    // SAFETY: the CPU target checks every access.
-    unsafe { launch_sort!(keys::<K>, plan, on = cpu, keys, spare, ledger) }.unwrap();
-    assert_sorted(input, keys);
+fn check_keys<K: Key + Sample>(on: &impl Backend, plan: Plan, input: &[K]) {
+    let mut graph = Graph::new(on);
+    let (keys, spare) = (graph.add_copy(input).unwrap(), dirty::<K>(&mut graph, input.len()));
+    let ledger = dirty::<u64>(&mut graph, plan.ledger_words());
+    // SAFETY: each test's plan is for its input, and the scratch space is for the plan.
+    unsafe { launch_sort!(keys::<K>, plan, &mut graph, ledger, [keys, spare]) }.unwrap();
+    let mut replay = graph.instantiate().unwrap();
+    replay.launch().unwrap();
+    assert_sorted(input, &replay.read(keys).unwrap());
 }
 
-fn check_pairs<K: Key + Sample, V: Key + Sample>(cpu: &Cpu, plan: Plan, input: &[K]) {
-    let (keys, spare) = (&mut input.to_vec(), &mut vec![K::EDGES[0]; input.len()]);
-    let (moved, spare_values) =
-        (&mut common::values::<V>(input.len()), &mut vec![V::EDGES[0]; input.len()]);
-    let ledger = &mut dirty_ledger(plan);
-    // SAFETY: the CPU target checks every access.
+fn check_pairs<K: Key + Sample, V: Key + Sample>(on: &impl Backend, plan: Plan, input: &[K]) {
+    let mut graph = Graph::new(on);
+    let (keys, spare) = (graph.add_copy(input).unwrap(), dirty::<K>(&mut graph, input.len()));
+    let values = graph.add_copy(&common::values::<V>(input.len())).unwrap();
+    let carry = dirty::<V>(&mut graph, input.len());
+    let ledger = dirty::<u64>(&mut graph, plan.ledger_words());
+    // SAFETY: as above.
     unsafe {
-        launch_sort!(pairs::<K, V>, plan, on = cpu, keys, spare, ledger, moved, spare_values)
+        launch_sort!(pairs::<K, V>, plan, &mut graph, ledger, [keys, spare], [values, carry])
     }
     .unwrap();
-    assert_sorted_pairs(input, keys, moved);
+    let mut replay = graph.instantiate().unwrap();
+    replay.launch().unwrap();
+    assert_sorted_pairs(input, &replay.read(keys).unwrap(), &replay.read(values).unwrap());
 }
 
 fn shape(rows: usize) -> Shape {
@@ -112,24 +117,39 @@ fn the_largest_tiles_fit() {
     pairs::<f64, i64>(&cpu);
 }
 
-#[test]
-fn portions_hand_over_to_the_next() {
-    let cpu = Cpu::new();
+fn check_portions(on: &impl Backend) {
     for len in [4 * SWEEP_THREADS, 5 * SWEEP_THREADS - 1] {
         let plan = Plan::radix(len, Shape { portion_bits: 1, ..shape(1) });
-        check_keys(&cpu, plan, &Pattern::Random.keys::<i32>(len));
-        check_pairs::<u64, u32>(&cpu, plan, &Pattern::Random.keys(len));
+        check_keys(on, plan, &Pattern::Random.keys::<i32>(len));
+        check_pairs::<u64, u32>(on, plan, &Pattern::Random.keys(len));
+    }
+}
+
+fn check_repair(on: &impl Backend) {
+    let plan = Plan::radix(900, Shape { lane_flip: 31, ..shape(2) });
+    for pattern in [Pattern::Random, Pattern::Masked(0x0303)] {
+        check_keys(on, plan, &pattern.keys::<f32>(900));
+        check_keys(on, plan, &pattern.keys::<u64>(900));
+        check_pairs::<i32, u64>(on, plan, &pattern.keys(900));
     }
 }
 
 #[test]
+fn portions_hand_over_to_the_next() {
+    check_portions(&Cpu::new());
+}
+
+#[test]
 fn lanes_served_out_of_order_are_repaired() {
-    let (cpu, plan) = (Cpu::new(), Plan::radix(900, Shape { lane_flip: 31, ..shape(2) }));
-    for pattern in [Pattern::Random, Pattern::Masked(0x0303)] {
-        check_keys(&cpu, plan, &pattern.keys::<f32>(900));
-        check_keys(&cpu, plan, &pattern.keys::<u64>(900));
-        check_pairs::<i32, u64>(&cpu, plan, &pattern.keys(900));
-    }
+    check_repair(&Cpu::new());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn portions_and_repairs_work_on_a_gpu() {
+    let stream = CudaContext::new(0).unwrap().new_stream().unwrap();
+    check_portions(&stream);
+    check_repair(&stream);
 }
 
 #[test]
@@ -139,11 +159,9 @@ fn plans_keep_to_the_kernels_limits() {
         for len in std::iter::successors(Some(SMALL + 1), |len| Some(len + len / 99))
             .take_while(|&len| len < 1 << 38)
         {
-            let Plan::Radix { count_blocks, ledger_words, shape, .. } = Plan::new::<K, V>(len)
-            else {
-                panic!()
-            };
-            largest = ledger_words.max(largest);
+            let plan = Plan::new::<K, V>(len);
+            let Plan::Radix { count_blocks, shape, .. } = plan else { panic!("{plan:?}") };
+            largest = plan.ledger_words().max(largest);
             let reserved = Plan::most_ledger_words::<K, V>(len);
             assert!(largest <= reserved, "{len}");
             assert!(8 * reserved <= len * size_of::<K>() / 10 + (20 << 10), "{len}");
