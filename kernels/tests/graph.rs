@@ -87,3 +87,14 @@ fn a_refused_sort_changes_no_key() {
     replay.launch().unwrap();
     assert_eq!(replay.read(keys).unwrap(), [3, 2, 1]);
 }
+
+/// The later kernels would write out of bounds without the earlier ones.
+#[test]
+fn no_step_of_a_sort_can_be_turned_off() {
+    let mut graph = Graph::new(&Cpu::new());
+    let keys = graph.zeros::<u32>(10_000).unwrap();
+    record_sort(&mut graph, keys).unwrap();
+    let (first, _) = graph.edges()[0];
+    let error = graph.instantiate().unwrap().set_enabled(first, false).unwrap_err();
+    assert!(error.to_string().contains("cannot be turned off"), "{error}");
+}

@@ -14,10 +14,26 @@ const MAX_NODES: usize = 1 << 18;
 const MAX_DEPTH: usize = 32;
 
 /// A node of a [`Graph`](super::Graph), and of the [`Replay`](super::Replay) that it becomes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug)]
 pub struct Node {
     id: u64,
     index: usize,
+    /// Whether it came from recording the node, and not from looking at the graph.
+    pub(super) recorded: bool,
+}
+
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Node {}
+
+impl std::hash::Hash for Node {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
 }
 
 pub(super) enum Op {
@@ -111,7 +127,7 @@ impl Program {
             parent,
             after: Vec::new(),
         });
-        Ok(Node { id, index })
+        Ok(Node { id, index, recorded: true })
     }
 
     /// Starts a body, which gets the steps that are pushed until it is closed.
@@ -186,7 +202,7 @@ impl Program {
     }
 
     pub fn node(&self, index: usize) -> Node {
-        Node { id: self.steps[index].id, index }
+        Node { id: self.steps[index].id, index, recorded: false }
     }
 
     pub fn params(&self, node: Node) -> Result<NodeParams> {

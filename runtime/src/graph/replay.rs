@@ -40,9 +40,13 @@ impl<B: Backend> Replay<B> {
 
     /// Turns a kernel, copy or fill off, or on again. Its neighbours keep their order.
     ///
-    /// A kernel whose grid is empty does nothing either way.
+    /// A kernel whose grid is empty does nothing either way. A node from [`Graph::edges`] is
+    /// refused: it may be a library's, whose `unsafe` launches rely on each other.
     pub fn set_enabled(&mut self, node: Node, enabled: bool) -> Result<()> {
         let index = self.graph.program.index(node)?;
+        if !node.recorded {
+            bail!(Argument, "a node from `edges` cannot be turned off or on; use the one recorded");
+        }
         let step = &mut self.graph.program.steps[index];
         match &step.op {
             Op::Body(_) | Op::Captured(_) => {
