@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use libloading::Library;
-use triple_chevron::cudarc::driver::{CudaSlice, DevicePtr};
+use triple_chevron::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use triple_chevron::cudarc::driver::{CudaGraph, CudaSlice, DevicePtr};
 
 use crate::Result;
 
@@ -75,6 +76,14 @@ impl<'l, K: crate::Sample> Cub<'l, K> {
             0 => Ok(bytes),
             code => Err(format!("CUB failed with error {code}").into()),
         }
+    }
+
+    /// The same sort as a graph, which must not be launched once `self` has gone.
+    pub fn capture(&mut self) -> Result<CudaGraph> {
+        let stream = self.input.stream().clone();
+        stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
+        self.sort()?;
+        Ok(stream.end_capture(CUgraphInstantiate_flags(0))?.ok_or("nothing was captured")?)
     }
 }
 

@@ -101,25 +101,29 @@ impl Bench {
         let handle = graph.add(unsorted.try_clone()?);
         record_sort(&mut graph, handle)?;
         let mut replay = graph.instantiate()?;
+        let captured = cub.capture()?;
 
-        let [theirs, launched, replayed] = medians(21, || {
+        let [theirs, their_graph, launched, replayed] = medians(21, || {
             stream.memcpy_dtod(&unsorted, &mut cub.input)?;
             let theirs = self.finished(|| cub.sort().map(drop))?;
+            stream.memcpy_dtod(&unsorted, &mut cub.input)?;
+            let their_graph = self.finished(|| Ok(captured.launch()?))?;
             stream.memcpy_dtod(&unsorted, &mut keys)?;
             let launched = self.finished(|| Ok(scratch.sort(stream, &mut keys)?))?;
             stream.memcpy_dtod(&unsorted, &mut replay.view_mut(handle)?)?;
-            Ok([theirs, launched, self.finished(|| Ok(replay.launch()?))?])
+            Ok([theirs, their_graph, launched, self.finished(|| Ok(replay.launch()?))?])
         })?;
-        // The largest inputs are compared once, by `host_slice`.
+        // The largest inputs are compared only once, by `host_slice`.
         if input.len() <= 1 << 24 {
             let expected = stream.clone_dtoh(&cub.output)?;
             assert_same(&stream.clone_dtoh(&keys)?, &expected);
             assert_same(&replay.read(handle)?, &expected);
         }
         println!(
-            "{} CUB {theirs:6.0}   graph {replayed:5.0} {}   stream {launched:5.0} {}",
+            "{} graph: CUB {their_graph:5.0} ours {replayed:5.0} {}   \
+             stream: CUB {theirs:5.0} ours {launched:5.0} {}",
             label(input, what),
-            verdict(replayed / theirs, None),
+            verdict(replayed / their_graph, None),
             verdict(launched / theirs, target),
         );
         Ok(())
@@ -182,7 +186,7 @@ impl Bench {
         }
         println!();
         let keys = random::<K>(1 << 27);
-        for bits in [12, 16, 18, 20, 24, 27] {
+        for bits in [12, 16, 18, 20, 22, 24, 27] {
             self.on_device(&keys[..1 << bits], "random", (bits >= 24).then_some(1.11))?;
         }
         for (what, input) in patterns(&keys[..1 << 24])? {
