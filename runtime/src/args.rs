@@ -4,7 +4,7 @@ use std::any::type_name;
 use std::fmt;
 
 use crate::KernelArg;
-use crate::call::Slot;
+use crate::call::Slots;
 use crate::pass::{Memory, Pack, Pass, Passed};
 use crate::signature::{Name, Param, Parameter, Signature, Unsafe};
 use crate::stream::Gpu;
@@ -121,8 +121,8 @@ impl<'b, 'a, M: Memory> Pass<&'b mut Args<'a, M>, Listed, M> for () {
 }
 
 impl<M: Memory> Pack<M> for &mut Args<'_, M> {
-    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>)) {
-        Args::slots(self, next);
+    fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>) {
+        Args::pack(self, slots);
     }
 
     fn listed(&self) -> Option<Vec<Parameter>> {
@@ -131,8 +131,8 @@ impl<M: Memory> Pack<M> for &mut Args<'_, M> {
 }
 
 impl<M: Memory> Pack<M> for Args<'_, M> {
-    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>)) {
-        self.list.iter_mut().for_each(|(_, argument)| argument.slots(next));
+    fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>) {
+        self.list.iter_mut().for_each(|(_, argument)| argument.pack(slots));
     }
 
     fn listed(&self) -> Option<Vec<Parameter>> {

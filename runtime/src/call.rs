@@ -2,9 +2,11 @@
 
 use std::any::Any;
 use std::ffi::c_void;
+use std::iter::Zip;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::ptr::{from_ref, null_mut};
+use std::slice::{Iter, IterMut};
 
 use crate::config::{Chevrons, Config};
 use crate::error::{Result, bail};
@@ -115,7 +117,7 @@ impl<P, N, const PASSED: usize, const TOTAL: usize> Permit<'_, P, N, PASSED, TOT
         mut arguments: impl Arguments<P> + Pack<W::Memory>,
     ) -> Result<W::Output> {
         let Self { entry, .. } = self;
-        let Chevrons { config, target } = chevrons;
+        let (config, target) = (&chevrons.config, chevrons.target);
         let listed = arguments.listed();
         let params = listed.as_deref().or(entry.declaration.params).unwrap_or_default();
 
@@ -128,14 +130,21 @@ impl<P, N, const PASSED: usize, const TOTAL: usize> Permit<'_, P, N, PASSED, TOT
                 (Vec::from_iter(params.iter().map(|_| Slot::NULL)), vec![null_mut(); params.len()]);
             (&mut heap.0, &mut heap.1)
         };
-        let mut open =
-            slots.iter_mut().zip(params).filter(|(_, param)| matches!(param.fill, Fill::Passed));
-        arguments.slots(&mut |argument| {
-            if let Some((slot, _)) = open.next() {
-                *slot = argument;
-            }
-        });
+        arguments.pack(&mut Slots(params.iter().zip(&mut *slots)));
         entry.blame(|| W::submit(target, Call { entry, config, params, slots, pointers }))
+    }
+}
+
+/// The slots that no argument has reached yet.
+pub struct Slots<'c, 'a, M: Memory>(Zip<Iter<'c, Parameter>, IterMut<'c, Slot<'a, M>>>);
+
+impl<'a, M: Memory> Slots<'_, 'a, M> {
+    /// Fills the next slot that is the caller's to fill.
+    #[inline]
+    pub(crate) fn push(&mut self, argument: Slot<'a, M>) {
+        if let Some((_, slot)) = self.0.find(|(param, _)| matches!(param.fill, Fill::Passed)) {
+            *slot = argument;
+        }
     }
 }
 
@@ -185,7 +194,7 @@ const _: () = assert!(cfg!(target_endian = "little"));
 /// A launch as plain data, and the checks that every target makes of it.
 pub struct Call<'c, 'a, M: Memory> {
     pub(crate) entry: &'c Entry,
-    pub(crate) config: Config,
+    pub(crate) config: &'c Config,
     pub(crate) params: &'c [Parameter],
     /// One for each parameter.
     pub(crate) slots: &'c mut [Slot<'a, M>],
@@ -195,6 +204,7 @@ pub struct Call<'c, 'a, M: Memory> {
 
 impl<M: Memory> Call<'_, '_, M> {
     /// Fills in the lengths, and makes the checks that need no address.
+    #[inline]
     pub(crate) fn complete(&mut self, interface: &Interface, geometry: &Geometry) -> Result<()> {
         let declaration = &self.entry.declaration;
         if declaration.params.is_none() {
@@ -215,20 +225,26 @@ impl<M: Memory> Call<'_, '_, M> {
             .try_for_each(|requirement| requirement.check(&|fact| self.fact(fact, geometry)))
     }
 
+    #[inline]
     fn common_len(&self, param: &Parameter, buffers: &[usize]) -> Result<u64> {
-        let mut lens =
-            buffers.iter().filter_map(|&at| Some((self.params[at].name, self.slots[at].len?)));
-        let Some((first, len)) = lens.next() else { return Ok(0) };
         let Parameter { name, spelling, .. } = param;
-        if let Some((other, other_len)) = lens.find(|(_, other_len)| *other_len != len) {
-            bail!(
-                Argument,
-                "`{first}` has {len} elements and `{other}` has {other_len}, but `#[len] {name}` needs them equally long"
-            );
+        let mut common = None;
+        for &at in buffers {
+            let (other, Some(other_len)) = (&self.params[at].name, self.slots[at].len) else {
+                continue;
+            };
+            let (first, len) = *common.get_or_insert((other, other_len));
+            if other_len != len {
+                bail!(
+                    Argument,
+                    "`{first}` has {len} elements and `{other}` has {other_len}, but `#[len] {name}` needs them equally long"
+                );
+            }
         }
-        let limit =
-            u128::MAX >> (128 - 8 * param.size + usize::from(param.class == Some(Class::Signed)));
-        if len as u128 > limit {
+        let Some((first, len)) = common else { return Ok(0) };
+        let bits = 8 * param.size - usize::from(param.class == Some(Class::Signed));
+        let limit = usize::MAX >> (usize::BITS as usize).saturating_sub(bits);
+        if len > limit {
             bail!(
                 Argument,
                 "`{first}` has {len} elements, but the limit of `{name}: {spelling}` is {limit}"
@@ -250,6 +266,7 @@ impl<M: Memory> Call<'_, '_, M> {
     }
 
     /// Checks the addresses, once the target has written them.
+    #[inline]
     pub(crate) fn check_alignment(&self) -> Result<()> {
         for (Parameter { name, kind, align, .. }, slot) in self.params.iter().zip(&*self.slots) {
             let excess = slot.words[0] & (*align as u64 - 1);
@@ -264,11 +281,10 @@ impl<M: Memory> Call<'_, '_, M> {
     }
 
     /// The driver's `kernelParams`, valid until `self` is next changed.
+    #[inline]
     pub(crate) fn kernel_params(&mut self) -> *mut *mut c_void {
         for (pointer, slot) in self.pointers.iter_mut().zip(&*self.slots) {
-            // The driver reads one byte of an empty struct.
-            let value = slot.value.filter(|value| size_of_val(*value) > 0);
-            *pointer = from_ref(value.unwrap_or(&slot.words)).cast_mut().cast();
+            *pointer = from_ref(slot.value.unwrap_or(&slot.words)).cast_mut().cast();
         }
         self.pointers.as_mut_ptr()
     }

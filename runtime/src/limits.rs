@@ -131,6 +131,7 @@ impl Limits {
         self.device.max_shared_memory_per_block.saturating_sub(self.static_shared)
     }
 
+    #[inline]
     pub fn shared(&self, bytes: i128) -> Result<u32> {
         match u32::try_from(bytes) {
             Ok(bytes) if bytes <= self.max_shared() => Ok(bytes),
@@ -148,6 +149,7 @@ impl Limits {
         }
     }
 
+    #[inline]
     pub fn block(&self, block: [i128; 3]) -> Result<[u32; 3]> {
         let block = within("block", block, 1, self.device.max_block)?;
         if let Some(required) =
@@ -179,6 +181,7 @@ impl Limits {
         bail!(Config, "the block has {threads} threads, but the limit is {limit} {reason}")
     }
 
+    #[inline]
     fn cluster(&self, asked: Option<[i128; 3]>) -> Result<Option<[u32; 3]>> {
         let Directives { required_cluster, explicit_cluster, max_cluster_rank, .. } =
             self.directives;

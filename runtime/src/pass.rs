@@ -8,7 +8,7 @@ use std::any::Any;
 use std::marker::PhantomData;
 
 use crate::KernelArg;
-use crate::call::Slot;
+use crate::call::{Slot, Slots};
 use crate::signature::{Name, Parameter, Value};
 
 /// Where a target's buffers live.
@@ -19,8 +19,8 @@ pub trait Memory: 'static {
 
 /// Arguments that can take their places in a packed list.
 pub trait Pack<M: Memory> {
-    /// Hands each to `next`, in order, before any buffer's address is known.
-    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>));
+    /// Puts each into its slot, in order.
+    fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>);
 
     /// The parameters, if the arguments bring their own.
     fn listed(&self) -> Option<Vec<Parameter>> {
@@ -45,8 +45,10 @@ pub trait Pass<A, P, M: Memory> {
 pub struct Plain<T>(T);
 
 impl<T: Any, M: Memory> Pack<M> for Plain<T> {
-    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>)) {
-        next(Slot { value: Some(&self.0), ..Slot::NULL });
+    #[inline]
+    fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>) {
+        // The driver reads one byte of an empty struct, which the slot's words supply.
+        slots.push(Slot { value: (size_of::<T>() > 0).then_some(&self.0), ..Slot::NULL });
     }
 }
 
@@ -68,10 +70,11 @@ impl<T: Any, M: Memory> Pass<T, Value<T>, M> for () {
 }
 
 impl<A: Pack<M>, M: Memory> Pack<M> for Option<A> {
-    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>)) {
+    #[inline]
+    fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>) {
         match self {
-            Some(argument) => argument.slots(next),
-            None => next(Slot::NULL),
+            Some(argument) => argument.pack(slots),
+            None => slots.push(Slot::NULL),
         }
     }
 }
@@ -91,8 +94,9 @@ where
 pub struct Address(u64);
 
 impl<M: Memory> Pack<M> for Address {
-    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>)) {
-        next(Slot { words: [self.0, 0], ..Slot::NULL });
+    #[inline]
+    fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>) {
+        slots.push(Slot { words: [self.0, 0], ..Slot::NULL });
     }
 }
 
@@ -166,8 +170,9 @@ impl<P, A> Passed<P, A> {
 }
 
 impl<P, A: Pack<M>, M: Memory> Pack<M> for Passed<P, A> {
-    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>)) {
-        self.0.slots(next);
+    #[inline]
+    fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>) {
+        self.0.pack(slots);
     }
 
     fn listed(&self) -> Option<Vec<Parameter>> {
@@ -176,14 +181,16 @@ impl<P, A: Pack<M>, M: Memory> Pack<M> for Passed<P, A> {
 }
 
 impl<A: Pack<M>, B: Pack<M>, M: Memory> Pack<M> for (A, B) {
-    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, M>)) {
-        self.0.slots(next);
-        self.1.slots(next);
+    #[inline]
+    fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>) {
+        self.0.pack(slots);
+        self.1.pack(slots);
     }
 }
 
 impl<M: Memory> Pack<M> for () {
-    fn slots<'a>(&'a mut self, _: &mut dyn FnMut(Slot<'a, M>)) {}
+    #[inline]
+    fn pack<'a>(&'a mut self, _: &mut Slots<'_, 'a, M>) {}
 }
 
 /// A tree of accepted arguments that matches the tree of parameters `P`.

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use bytemuck::{NoUninit, Pod, cast_slice, cast_slice_mut};
 use triple_chevron_cpu::Memory as Bytes;
 
-use crate::call::Slot;
+use crate::call::{Slot, Slots};
 use crate::pass::{Memory, Pack, Pass, Passed};
 
 /// The memory of a launch on the CPU target.
@@ -19,8 +19,8 @@ impl Memory for Host {
 pub struct Borrowed<'b>(Bytes<'b>, usize);
 
 impl Pack<Host> for Borrowed<'_> {
-    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, Host>)) {
-        next(Slot::of_buffer(self.0, self.1));
+    fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, Host>) {
+        slots.push(Slot::of_buffer(self.0, self.1));
     }
 }
 

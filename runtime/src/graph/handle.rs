@@ -6,7 +6,7 @@ use std::ops::{Bound, Range, RangeBounds};
 
 use bytemuck::Pod;
 
-use crate::call::Slot;
+use crate::call::{Slot, Slots};
 use crate::error::{Result, bail};
 use crate::pass::{Memory, Pack, Pass, Passed};
 
@@ -114,8 +114,8 @@ impl Memory for Handles {
 }
 
 impl<T> Pack<Handles> for Handle<T> {
-    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, Handles>)) {
-        next(Slot::of_buffer(self.span, self.len));
+    fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, Handles>) {
+        slots.push(Slot::of_buffer(self.span, self.len));
     }
 }
 

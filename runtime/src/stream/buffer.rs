@@ -3,16 +3,16 @@
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
+use std::ptr::null;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use cudarc::driver::sys::{CUcontext, CUstream};
 use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop,
 };
 
 use super::order::is_tracking;
-use crate::call::Slot;
+use crate::call::{Slot, Slots};
 use crate::pass::{Memory, Pack, Pass, Passed};
 
 /// Device memory that can be passed for a `&[T]`.
@@ -139,29 +139,22 @@ impl Memory for Gpu {
 /// A buffer in a launch.
 pub struct Argument<'a> {
     pub(super) buffer: &'a mut dyn Borrowed,
-    /// The stream on which it needs no ordering. If there is one, the slot has its address already.
-    pub(super) settled_on: Option<StreamId>,
+    /// The stream on which it needs no ordering, or null. If there is one, the slot has its address.
+    pub(super) settled_on: *const CudaStream,
 }
 
-/// The default streams have the same handles in every context.
-pub(super) type StreamId = (CUcontext, CUstream);
-
-#[inline]
-pub(super) fn id(stream: &CudaStream) -> StreamId {
-    (stream.context().cu_ctx(), stream.cu_stream())
-}
-
-/// A borrowed buffer, and its [settled address](Buffer::settled_address).
-pub struct Packed<B>(B, Option<u64>);
+/// A borrowed buffer, and the way to its [settled address](Buffer::settled_address).
+pub struct Packed<B>(B, fn(&B) -> Option<u64>);
 
 impl<B: Borrowed> Pack<Gpu> for Packed<B> {
     #[inline]
-    fn slots<'a>(&'a mut self, next: &mut dyn FnMut(Slot<'a, Gpu>)) {
-        let Self(buffer, address) = self;
-        let (len, settled_on) = (buffer.len(), address.map(|_| id(buffer.stream())));
+    fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, Gpu>) {
+        let Self(buffer, settled_address) = self;
+        let (len, address) = (buffer.len(), settled_address(buffer));
+        let settled_on = address.map_or(null(), |_| Arc::as_ptr(buffer.stream()));
         let mut slot = Slot::of_buffer(Argument { buffer, settled_on }, len);
         slot.words[0] = address.unwrap_or(0);
-        next(slot);
+        slots.push(slot);
     }
 }
 
@@ -206,24 +199,23 @@ borrowed!(Shared: DevicePtr::device_ptr, exclusive = false);
 borrowed!(Exclusive: DevicePtrMut::device_ptr_mut, exclusive = true);
 
 macro_rules! accepted {
-    ($($param:ty: $argument:ty where $trait:ident => $borrowed:ident $(, $settled:ident)?;)*) => {$(
+    ($($param:ty: $argument:ty where $trait:ident => $borrowed:ident, $settled:expr;)*) => {$(
         impl<'b, T, B: $trait<T> + ?Sized> Pass<$argument, $param, Gpu> for () {
             type Packed = Packed<$borrowed<'b, B, T>>;
 
             #[inline]
             fn pass(buffer: $argument) -> Passed<$param, Self::Packed> {
-                let address = None$(.or(buffer.$settled()))?;
-                Passed::new(Packed($borrowed(buffer, PhantomData), address))
+                Passed::new(Packed($borrowed(buffer, PhantomData), $settled))
             }
         }
     )*};
 }
 accepted! {
-    &'static [T]: &'b B where Buffer => Shared, settled_address;
-    &'static mut [T]: &'b mut B where BufferMut => Exclusive, settled_address;
+    &'static [T]: &'b B where Buffer => Shared, |it| it.0.settled_address();
+    &'static mut [T]: &'b mut B where BufferMut => Exclusive, |it| it.0.settled_address();
     // Only an `unsafe fn` takes a pointer, so here cudarc's own traits are enough.
-    *const T: &'b B where DevicePtr => Shared;
-    *const T: &'b mut B where DevicePtr => Shared;
-    *mut T: &'b B where DevicePtr => Shared;
-    *mut T: &'b mut B where DevicePtrMut => Exclusive;
+    *const T: &'b B where DevicePtr => Shared, |_| None;
+    *const T: &'b mut B where DevicePtr => Shared, |_| None;
+    *mut T: &'b B where DevicePtr => Shared, |_| None;
+    *mut T: &'b mut B where DevicePtrMut => Exclusive, |_| None;
 }

@@ -4,7 +4,7 @@ pub(crate) mod buffer;
 mod hold;
 pub(crate) mod order;
 
-use std::ptr::null_mut;
+use std::ptr::{eq, null_mut};
 use std::sync::Arc;
 
 pub use buffer::{Buffer, BufferMut, Cast, Gpu};
@@ -38,8 +38,11 @@ impl LaunchTarget for BufferStream {
                 "no buffer is passed whose stream could be used; name one with `on = &stream`"
             );
         };
-        let stream = Arc::clone(argument.buffer.stream());
-        LaunchTarget::submit(&*stream, call)
+        // SAFETY: only a `Buffer` is settled, and that keeps its stream for as long as it is borrowed.
+        match unsafe { argument.settled_on.as_ref() } {
+            Some(stream) => LaunchTarget::submit(stream, call),
+            None => LaunchTarget::submit(&*Arc::clone(argument.buffer.stream()), call),
+        }
     }
 }
 
@@ -49,7 +52,7 @@ impl LaunchTarget for &CudaStream {
 
     fn submit(stream: Self, mut call: Call<'_, '_, Gpu>) -> Result<()> {
         let function = call.entry.function(stream.context())?;
-        let geometry = function.geometry(&call.config)?;
+        let geometry = function.geometry(call.config)?;
         call.complete(&function.interface, &geometry)?;
         if geometry.is_empty() {
             return Ok(());
@@ -60,8 +63,7 @@ impl LaunchTarget for &CudaStream {
             // author, or the caller of an `unsafe fn`, answers for what it does with them.
             unsafe { enqueue(function, &geometry, stream, call) }
         };
-        let here = Some(buffer::id(stream));
-        if call.slots.iter().flat_map(|slot| &slot.buffer).all(|buffer| buffer.settled_on == here) {
+        if call.slots.iter().flat_map(|slot| &slot.buffer).all(|buffer| eq(buffer.settled_on, stream)) {
             launch(&mut call)?;
         } else {
             in_order(&mut call, 0, &Order::new(stream), &mut launch)?;
@@ -82,9 +84,8 @@ fn in_order<'c, 'a>(
     order: &Order<'_>,
     launch: &mut impl FnMut(&mut Call<'c, 'a, Gpu>) -> Result<()>,
 ) -> Result<()> {
-    let here = Some(buffer::id(order.stream));
     for index in first..call.slots.len() {
-        if let Some(argument) = call.slots[index].buffer.take_if(|it| it.settled_on != here) {
+        if let Some(argument) = call.slots[index].buffer.take_if(|it| !eq(it.settled_on, order.stream)) {
             order::check_context(call.params[index].name, argument.buffer.stream(), order.stream)?;
             return order.using(argument.buffer, |address| {
                 call.slots[index].words[0] = address;
