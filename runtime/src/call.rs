@@ -2,14 +2,15 @@
 
 use std::any::Any;
 use std::ffi::c_void;
-use std::iter::Zip;
+use std::iter::{Zip, zip};
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::ptr::{from_ref, null_mut};
+use std::ptr::from_ref;
 use std::slice::{Iter, IterMut};
 
 use crate::config::{Chevrons, Config};
-use crate::error::{Result, bail};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::kernel::{Entry, Kernel};
 use crate::limits::Geometry;
 use crate::module::Interface;
@@ -119,16 +120,14 @@ impl<P, N, const PASSED: usize, const TOTAL: usize> Permit<'_, P, N, PASSED, TOT
         let Self { entry, .. } = self;
         let (config, target) = (&chevrons.config, chevrons.target);
         let listed = arguments.listed();
-        let params = listed.as_deref().or(entry.declaration.params).unwrap_or_default();
-
         let (mut stack, mut heap);
-        let (slots, pointers): (&mut [_], &mut [_]) = if params.len() == TOTAL {
-            stack = ([Slot::NULL; TOTAL], [null_mut(); TOTAL]);
-            (&mut stack.0, &mut stack.1)
+        let (params, slots, pointers): (&[_], &mut [_], &mut [_]) = if let Some(params) = &listed {
+            let slots = Vec::from_iter(params.iter().map(|_| Slot::NULL));
+            heap = (slots, Box::new_uninit_slice(params.len()));
+            (params, &mut heap.0, &mut heap.1)
         } else {
-            heap =
-                (Vec::from_iter(params.iter().map(|_| Slot::NULL)), vec![null_mut(); params.len()]);
-            (&mut heap.0, &mut heap.1)
+            stack = ([Slot::NULL; TOTAL], [MaybeUninit::uninit(); TOTAL]);
+            (&entry.declaration.params.unwrap_or_default()[..TOTAL], &mut stack.0, &mut stack.1)
         };
         arguments.pack(&mut Slots(params.iter().zip(&mut *slots)));
         entry.blame(|| W::submit(target, Call { entry, config, params, slots, pointers }))
@@ -167,6 +166,19 @@ impl<'a, M: Memory> Slot<'a, M> {
         Self { value: None, buffer: Some(buffer), len: Some(len), words: [0, len as u64] }
     }
 
+    #[inline]
+    fn check_alignment(&self, param: &Parameter) -> Result<()> {
+        let Parameter { name, kind, align, .. } = param;
+        let excess = self.words[0] & (*align as u64 - 1);
+        if excess != 0 && self.len != Some(0) && !matches!(kind, Kind::Value(_)) {
+            bail!(
+                Argument,
+                "`{name}` must be aligned to {align} bytes, but starts {excess} past such a boundary"
+            );
+        }
+        Ok(())
+    }
+
     /// Writes the argument, but for its padding, to the start of `out`.
     fn write(&self, param: &Parameter, out: &mut [u8]) {
         match (self.value, param.kind) {
@@ -199,7 +211,7 @@ pub struct Call<'c, 'a, M: Memory> {
     /// One for each parameter.
     pub(crate) slots: &'c mut [Slot<'a, M>],
     /// Room for the driver's `kernelParams`.
-    pointers: &'c mut [*mut c_void],
+    pointers: &'c mut [MaybeUninit<*mut c_void>],
 }
 
 impl<M: Memory> Call<'_, '_, M> {
@@ -216,41 +228,40 @@ impl<M: Memory> Call<'_, '_, M> {
             }
         }
         // Conditions guard what a kernel does, and an empty grid does nothing.
-        if geometry.is_empty() {
+        if declaration.requires.is_empty() || geometry.is_empty() {
             return Ok(());
         }
-        declaration
-            .requires
-            .iter()
-            .try_for_each(|requirement| requirement.check(&|fact| self.fact(fact, geometry)))
+        let facts = |fact| self.fact(fact, geometry);
+        declaration.requires.iter().try_for_each(|requirement| requirement.check(&facts))
     }
 
     #[inline]
     fn common_len(&self, param: &Parameter, buffers: &[usize]) -> Result<u64> {
-        let Parameter { name, spelling, .. } = param;
-        let mut common = None;
-        for &at in buffers {
-            let (other, Some(other_len)) = (&self.params[at].name, self.slots[at].len) else {
-                continue;
-            };
-            let (first, len) = *common.get_or_insert((other, other_len));
-            if other_len != len {
-                bail!(
-                    Argument,
-                    "`{first}` has {len} elements and `{other}` has {other_len}, but `#[len] {name}` needs them equally long"
-                );
+        let (mut shortest, mut longest) = (usize::MAX, 0);
+        for len in buffers.iter().filter_map(|&at| self.slots[at].len) {
+            (shortest, longest) = (shortest.min(len), longest.max(len));
+        }
+        if shortest >= longest && longest <= param.max_len {
+            return Ok(longest as u64);
+        }
+        Err(self.len_error(param, buffers))
+    }
+
+    #[cold]
+    fn len_error(&self, param: &Parameter, buffers: &[usize]) -> Error {
+        let Parameter { name, spelling, max_len, .. } = param;
+        let mut lens =
+            buffers.iter().filter_map(|&at| Some((self.params[at].name, self.slots[at].len?)));
+        let (first, len) = lens.next().unwrap_or_default();
+        let fault = match lens.find(|(_, other_len)| *other_len != len) {
+            Some((other, other_len)) => {
+                format!(
+                    " and `{other}` has {other_len}, but `#[len] {name}` needs them equally long"
+                )
             }
-        }
-        let Some((first, len)) = common else { return Ok(0) };
-        let bits = 8 * param.size - usize::from(param.class == Some(Class::Signed));
-        let limit = usize::MAX >> (usize::BITS as usize).saturating_sub(bits);
-        if len > limit {
-            bail!(
-                Argument,
-                "`{first}` has {len} elements, but the limit of `{name}: {spelling}` is {limit}"
-            );
-        }
-        Ok(len as u64)
+            None => format!(", but the limit of `{name}: {spelling}` is {max_len}"),
+        };
+        Error::new(ErrorKind::Argument, format!("`{first}` has {len} elements{fault}"))
     }
 
     fn fact(&self, fact: Fact, geometry: &Geometry) -> Option<i128> {
@@ -266,27 +277,18 @@ impl<M: Memory> Call<'_, '_, M> {
     }
 
     /// Checks the addresses, once the target has written them.
-    #[inline]
     pub(crate) fn check_alignment(&self) -> Result<()> {
-        for (Parameter { name, kind, align, .. }, slot) in self.params.iter().zip(&*self.slots) {
-            let excess = slot.words[0] & (*align as u64 - 1);
-            if excess != 0 && slot.len != Some(0) && !matches!(kind, Kind::Value(_)) {
-                bail!(
-                    Argument,
-                    "`{name}` must be aligned to {align} bytes, but starts {excess} past such a boundary"
-                );
-            }
-        }
-        Ok(())
+        zip(&*self.slots, self.params).try_for_each(|(slot, param)| slot.check_alignment(param))
     }
 
-    /// The driver's `kernelParams`, valid until `self` is next changed.
+    /// Checks the addresses, and gives the driver's `kernelParams`, valid until `self` is changed.
     #[inline]
-    pub(crate) fn kernel_params(&mut self) -> *mut *mut c_void {
-        for (pointer, slot) in self.pointers.iter_mut().zip(&*self.slots) {
-            *pointer = from_ref(slot.value.unwrap_or(&slot.words)).cast_mut().cast();
+    pub(crate) fn kernel_params(&mut self) -> Result<*mut *mut c_void> {
+        for ((slot, param), pointer) in zip(&*self.slots, self.params).zip(&mut *self.pointers) {
+            slot.check_alignment(param)?;
+            pointer.write(from_ref(slot.value.unwrap_or(&slot.words)).cast_mut().cast());
         }
-        self.pointers.as_mut_ptr()
+        Ok(self.pointers.as_mut_ptr().cast())
     }
 
     /// The arguments' bytes end to end, with zeros for padding.

@@ -1,5 +1,7 @@
 //! Which configurations a kernel can have on a device. Nothing here calls the driver.
 
+use std::iter::zip;
+
 use triple_chevron_ptx::Entry;
 
 use crate::Device;
@@ -33,6 +35,7 @@ impl Geometry {
 }
 
 /// The number of threads in a block, or of blocks in a grid or cluster.
+#[inline]
 pub(crate) fn volume(extent: [u32; 3]) -> u64 {
     extent.into_iter().map(u64::from).fold(1, u64::saturating_mul)
 }
@@ -71,8 +74,40 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    /// Checks a configuration and settles its `auto` parts. `best_block` takes the shared bytes.
+    /// The commonest kind of configuration, in a few instructions: given extents, within their limits,
+    /// that need no attribute and no opting in. [`resolve`](Self::resolve) has the last word on others.
     #[inline]
+    pub fn ordinary(&self, config: &Config) -> Option<Geometry> {
+        let (Grid::Blocks(grid), Some(block), None, false, None) =
+            (&config.grid, &config.block, &config.cluster, config.cooperative, config.priority)
+        else {
+            return None;
+        };
+        let (device, directives) = (&self.device, &self.directives);
+        let (grid, block) = (narrow(grid, device.max_grid)?, narrow(block, device.max_block)?);
+        let shared = u16::try_from(config.shared).ok()?.into();
+        ((1..=self.threads).contains(&(block[0] * block[1] * block[2]))
+            && !self.needs_opt_in(shared)
+            && directives.required_threads.is_none_or(|required| required == block)
+            && directives.required_cluster.is_none()
+            && !directives.explicit_cluster)
+            .then_some(Geometry {
+                grid,
+                block,
+                shared,
+                cluster: None,
+                cooperative: false,
+                priority: None,
+            })
+    }
+
+    /// Whether so much dynamic shared memory is more than a kernel can have without asking.
+    #[inline]
+    pub fn needs_opt_in(&self, shared: u32) -> bool {
+        shared + self.static_shared > self.device.shared_memory_per_block
+    }
+
+    /// Checks a configuration and settles its `auto` parts. `best_block` takes the shared bytes.
     pub fn resolve(
         &self,
         config: &Config,
@@ -216,6 +251,13 @@ impl Limits {
         }
         Ok(Some(cluster))
     }
+}
+
+#[inline]
+fn narrow(&[x, y, z]: &[i128; 3], limits: [u32; 3]) -> Option<[u32; 3]> {
+    let narrow = [x as u32, y as u32, z as u32];
+    ((x | y | z) >> 32 == 0 && zip(narrow, limits).all(|(value, limit)| value <= limit))
+        .then_some(narrow)
 }
 
 #[inline]

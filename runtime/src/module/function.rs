@@ -105,6 +105,11 @@ impl Function {
     /// Checks a configuration, and opts the kernel into what it needs.
     #[inline]
     pub fn geometry(&self, config: &Config) -> Result<Geometry> {
+        self.limits.ordinary(config).map_or_else(|| self.resolve(config), Ok)
+    }
+
+    #[inline(never)]
+    fn resolve(&self, config: &Config) -> Result<Geometry> {
         let geometry = self.limits.resolve(config, |shared| self.best_block(shared))?;
         self.allow_shared(geometry.shared)?;
         if let Some(blocks) = geometry.cluster.map(volume).filter(|n| *n > PORTABLE_CLUSTER) {
@@ -198,7 +203,7 @@ impl Function {
 
     #[inline]
     fn allow_shared(&self, bytes: u32) -> Result<()> {
-        if bytes + self.limits.static_shared <= self.limits.device.shared_memory_per_block {
+        if !self.limits.needs_opt_in(bytes) {
             return Ok(());
         }
         // Always the maximum, so that one thread cannot lower what another relies on.

@@ -112,6 +112,8 @@ pub struct Parameter {
     pub(crate) size: usize,
     pub(crate) align: usize,
     pub(crate) fill: Fill,
+    /// The largest length that it can be filled with.
+    pub(crate) max_len: usize,
     pub(crate) slice: bool,
     pub(crate) cast: bool,
     pub(crate) read_only: bool,
@@ -134,6 +136,7 @@ impl Parameter {
             size: size_of::<P::Element>(),
             align: align_of::<P::Element>(),
             fill: Fill::Passed,
+            max_len: 0,
             slice: false,
             cast: false,
             read_only: false,
@@ -143,7 +146,9 @@ impl Parameter {
 
     /// `#[len(..)]` or `#[null]`.
     pub const fn fill(self, fill: Fill) -> Self {
-        Self { fill, ..self }
+        let bits =
+            (8 * self.size).saturating_sub(matches!(self.class, Some(Class::Signed)) as usize);
+        Self { fill, max_len: !usize::MAX.unbounded_shl(bits as u32), ..self }
     }
 
     /// `#[align(..)]`.

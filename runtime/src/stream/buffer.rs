@@ -143,19 +143,13 @@ pub struct Argument<'a> {
     pub(super) settled_on: *const CudaStream,
 }
 
-/// A borrowed buffer, and the way to its [settled address](Buffer::settled_address).
-pub struct Packed<B>(B, fn(&B) -> Option<u64>);
-
-impl<B: Borrowed> Pack<Gpu> for Packed<B> {
-    #[inline]
-    fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, Gpu>) {
-        let Self(buffer, settled_address) = self;
-        let (len, address) = (buffer.len(), settled_address(buffer));
-        let settled_on = address.map_or(null(), |_| Arc::as_ptr(buffer.stream()));
-        let mut slot = Slot::of_buffer(Argument { buffer, settled_on }, len);
-        slot.words[0] = address.unwrap_or(0);
-        slots.push(slot);
-    }
+#[inline]
+fn slot(buffer: &mut impl Borrowed, settled_address: Option<u64>) -> Slot<'_, Gpu> {
+    let (len, settled_on) =
+        (buffer.len(), settled_address.map_or(null(), |_| Arc::as_ptr(buffer.stream())));
+    let mut slot = Slot::of_buffer(Argument { buffer, settled_on }, len);
+    slot.words[0] = settled_address.unwrap_or(0);
+    slot
 }
 
 /// A borrowed buffer of any element type.
@@ -175,7 +169,15 @@ pub struct Shared<'b, B: ?Sized, T>(pub(crate) &'b B, pub(crate) PhantomData<T>)
 pub struct Exclusive<'b, B: ?Sized, T>(pub(crate) &'b mut B, pub(crate) PhantomData<T>);
 
 macro_rules! borrowed {
-    ($type:ident: $trait:ident::$method:ident, exclusive = $exclusive:literal) => {
+    ($type:ident: $trait:ident::$method:ident, $trusted:ident, exclusive = $exclusive:literal) => {
+        impl<T, B: $trusted<T> + ?Sized> Pack<Gpu> for $type<'_, B, T> {
+            #[inline]
+            fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, Gpu>) {
+                let address = self.0.settled_address();
+                slots.push(slot(self, address));
+            }
+        }
+
         impl<T, B: $trait<T> + ?Sized> Borrowed for $type<'_, B, T> {
             fn stream(&self) -> &Arc<CudaStream> {
                 self.0.stream()
@@ -195,27 +197,36 @@ macro_rules! borrowed {
         }
     };
 }
-borrowed!(Shared: DevicePtr::device_ptr, exclusive = false);
-borrowed!(Exclusive: DevicePtrMut::device_ptr_mut, exclusive = true);
+borrowed!(Shared: DevicePtr::device_ptr, Buffer, exclusive = false);
+borrowed!(Exclusive: DevicePtrMut::device_ptr_mut, BufferMut, exclusive = true);
+
+/// A buffer that is passed for a pointer. Only an `unsafe fn` takes one, so cudarc's traits are enough.
+pub struct Pointee<B>(B);
+
+impl<B: Borrowed> Pack<Gpu> for Pointee<B> {
+    #[inline]
+    fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, Gpu>) {
+        slots.push(slot(&mut self.0, None));
+    }
+}
 
 macro_rules! accepted {
-    ($($param:ty: $argument:ty where $trait:ident => $borrowed:ident, $settled:expr;)*) => {$(
+    ($($param:ty: $argument:ty where $trait:ident => $packed:ty, $pack:expr;)*) => {$(
         impl<'b, T, B: $trait<T> + ?Sized> Pass<$argument, $param, Gpu> for () {
-            type Packed = Packed<$borrowed<'b, B, T>>;
+            type Packed = $packed;
 
             #[inline]
-            fn pass(buffer: $argument) -> Passed<$param, Self::Packed> {
-                Passed::new(Packed($borrowed(buffer, PhantomData), $settled))
+            fn pass(buffer: $argument) -> Passed<$param, $packed> {
+                Passed::new($pack(buffer))
             }
         }
     )*};
 }
 accepted! {
-    &'static [T]: &'b B where Buffer => Shared, |it| it.0.settled_address();
-    &'static mut [T]: &'b mut B where BufferMut => Exclusive, |it| it.0.settled_address();
-    // Only an `unsafe fn` takes a pointer, so here cudarc's own traits are enough.
-    *const T: &'b B where DevicePtr => Shared, |_| None;
-    *const T: &'b mut B where DevicePtr => Shared, |_| None;
-    *mut T: &'b B where DevicePtr => Shared, |_| None;
-    *mut T: &'b mut B where DevicePtrMut => Exclusive, |_| None;
+    &'static [T]: &'b B where Buffer => Shared<'b, B, T>, |it| Shared(it, PhantomData);
+    &'static mut [T]: &'b mut B where BufferMut => Exclusive<'b, B, T>, |it| Exclusive(it, PhantomData);
+    *const T: &'b B where DevicePtr => Pointee<Shared<'b, B, T>>, |it| Pointee(Shared(it, PhantomData));
+    *const T: &'b mut B where DevicePtr => Pointee<Shared<'b, B, T>>, |it: &'b mut B| Pointee(Shared(it, PhantomData));
+    *mut T: &'b B where DevicePtr => Pointee<Shared<'b, B, T>>, |it| Pointee(Shared(it, PhantomData));
+    *mut T: &'b mut B where DevicePtrMut => Pointee<Exclusive<'b, B, T>>, |it| Pointee(Exclusive(it, PhantomData));
 }

@@ -4,6 +4,7 @@ pub(crate) mod buffer;
 mod hold;
 pub(crate) mod order;
 
+use std::ffi::c_void;
 use std::ptr::{eq, null_mut};
 use std::sync::Arc;
 
@@ -58,12 +59,17 @@ impl LaunchTarget for &CudaStream {
             return Ok(());
         }
         let mut launch = |call: &mut Call<'_, '_, Gpu>| {
-            call.check_alignment()?;
+            let params = call.kernel_params()?;
             // SAFETY: the arguments match the entry and are ordered on this stream. The kernel's
             // author, or the caller of an `unsafe fn`, answers for what it does with them.
-            unsafe { enqueue(function, &geometry, stream, call) }
+            unsafe { enqueue(function, &geometry, stream, params) }
         };
-        if call.slots.iter().flat_map(|slot| &slot.buffer).all(|buffer| eq(buffer.settled_on, stream)) {
+        if call
+            .slots
+            .iter()
+            .flat_map(|slot| &slot.buffer)
+            .all(|buffer| eq(buffer.settled_on, stream))
+        {
             launch(&mut call)?;
         } else {
             in_order(&mut call, 0, &Order::new(stream), &mut launch)?;
@@ -85,7 +91,9 @@ fn in_order<'c, 'a>(
     launch: &mut impl FnMut(&mut Call<'c, 'a, Gpu>) -> Result<()>,
 ) -> Result<()> {
     for index in first..call.slots.len() {
-        if let Some(argument) = call.slots[index].buffer.take_if(|it| !eq(it.settled_on, order.stream)) {
+        if let Some(argument) =
+            call.slots[index].buffer.take_if(|it| !eq(it.settled_on, order.stream))
+        {
             order::check_context(call.params[index].name, argument.buffer.stream(), order.stream)?;
             return order.using(argument.buffer, |address| {
                 call.slots[index].words[0] = address;
@@ -105,10 +113,9 @@ unsafe fn enqueue(
     function: &Function,
     geometry: &Geometry,
     stream: &CudaStream,
-    call: &mut Call<'_, '_, Gpu>,
+    params: *mut *mut c_void,
 ) -> Result<()> {
-    let (&Geometry { grid, block, shared, .. }, stream, params) =
-        (geometry, stream.cu_stream(), call.kernel_params());
+    let (&Geometry { grid, block, shared, .. }, stream) = (geometry, stream.cu_stream());
     if geometry.is_plain() && !function.overlap {
         let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
         // SAFETY: the caller's promise.
