@@ -85,6 +85,10 @@ pub struct Chevrons<W> {
 }
 
 /// What can stand first between the chevrons, before a `B`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not the extent of a grid",
+    label = "expected an integer, a tuple or array of two or three, or a `LaunchConfig`"
+)]
 pub trait Leading<B> {
     fn then(self, second: B) -> Chevrons<BufferStream>;
 }
@@ -97,6 +101,7 @@ impl<G: Dims, B: Dims> Leading<B> for G {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<B: Integer> Leading<B> for LaunchConfig {
     fn then(self, shared: B) -> Chevrons<BufferStream> {
         Chevrons::config(self).shared(shared)

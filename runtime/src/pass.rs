@@ -158,6 +158,10 @@ pub trait Labelled<L, N, const POSITION: usize> {}
 #[diagnostic::do_not_recommend]
 impl<const HASH: u64, const POSITION: usize> Labelled<Name<HASH>, Name<HASH>, POSITION> for () {}
 
+// With one impl alone, rustc would infer the label's type from it, and report two hashes that differ.
+#[diagnostic::do_not_recommend]
+impl<N, const POSITION: usize> Labelled<(), N, POSITION> for () {}
+
 /// An argument that has been accepted for the parameter `P`.
 ///
 /// Only this crate makes one, so another crate's `impl Pass` cannot let a wrong argument through.
