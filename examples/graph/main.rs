@@ -1,0 +1,133 @@
+//! Solves Poisson's equation on a square by conjugate gradients, in a graph that loops on the device
+//! until it converges. `--dot` prints the graph for Graphviz instead.
+
+mod plain;
+
+use std::time::{Duration, Instant};
+
+use triple_chevron::cudarc::driver::CudaContext;
+use triple_chevron::graph::{Backend, Handle};
+use triple_chevron::{Cpu, Graph, Result, devices, kernel, launch};
+
+#[kernel(ptx = "examples/graph/kernels.ptx", unsafe(trusted))]
+mod kernels {
+    #[kernel(requires(side > 0, p.len() == side * side, q.len() == p.len()))]
+    pub fn laplace(side: usize, p: &[f64], q: &mut [f64]);
+
+    #[kernel(requires(block.x % 32 == 0, sum.len() == 1))]
+    pub fn dot(#[len(x, y)] n: usize, x: &[f64], y: &[f64], sum: &mut [f64]);
+
+    #[kernel(requires(rr.len() == 1, pq.len() == 1))]
+    pub fn advance(
+        #[len(x, y)] n: usize,
+        sign: f64,
+        rr: &[f64],
+        pq: &[f64],
+        x: &[f64],
+        y: &mut [f64],
+    );
+
+    #[kernel(requires(next.len() == 1, rr.len() == 1))]
+    pub fn redirect(#[len(r, p)] n: usize, next: &[f64], rr: &[f64], r: &[f64], p: &mut [f64]);
+
+    #[kernel(requires(next.len() == 1, rr.len() == 1, pq.len() == 1, going.len() == 1))]
+    pub fn judge(
+        tolerance: f64,
+        next: &mut [f64],
+        rr: &mut [f64],
+        pq: &mut [f64],
+        going: &mut [u32],
+    );
+}
+use kernels::{advance, dot, judge, laplace, redirect};
+
+const SIDE: usize = 64;
+const N: usize = SIDE * SIDE;
+const BLOCK: usize = 256;
+const GRID: usize = N.div_ceil(BLOCK);
+const TOLERANCE: f64 = 1e-9;
+
+/// Records the solver of A·x = b, and gives the handle of x.
+fn record(graph: &mut Graph<impl Backend>, b: &[f64]) -> Result<Handle<f64>> {
+    let mut named = |name, len| {
+        let buffer = graph.zeros::<f64>(len)?;
+        graph.name(buffer, name).map(|()| buffer)
+    };
+    let (x, r, p, q) = (named("x", N)?, named("r", N)?, named("p", N)?, named("q", N)?);
+    let (rr, pq, next) = (named("rr", 1)?, named("pq", 1)?, named("next", 1)?);
+    let (b, going) = (graph.add_copy(b)?, graph.zeros(1)?);
+    graph.name(b, "b")?;
+    graph.name(going, "going")?;
+
+    graph.fill(x, 0.0)?;
+    graph.copy(b, r)?;
+    graph.copy(b, p)?;
+    launch!(dot<<<GRID, BLOCK, 0, graph>>>(b, b, next))?;
+    launch!(judge<<<1, 1, 0, graph>>>(TOLERANCE, next, rr, pq, going))?;
+    graph.while_nonzero(going, |graph| {
+        launch!(laplace<<<GRID, BLOCK, 0, graph>>>(SIDE, p, q))?;
+        launch!(dot<<<GRID, BLOCK, 0, graph>>>(p, q, pq))?;
+        launch!(advance<<<GRID, BLOCK, 0, graph>>>(1.0, rr, pq, p, x))?;
+        launch!(advance<<<GRID, BLOCK, 0, graph>>>(-1.0, rr, pq, q, r))?;
+        launch!(dot<<<GRID, BLOCK, 0, graph>>>(r, r, next))?;
+        launch!(redirect<<<GRID, BLOCK, 0, graph>>>(next, rr, r, p))?;
+        launch!(judge<<<1, 1, 0, graph>>>(TOLERANCE, next, rr, pq, going)).map(drop)
+    })?;
+    Ok(x)
+}
+
+/// Gives a function that solves the system each time that it is called.
+fn solver<B: Backend>(on: &B, b: &[f64]) -> Result<impl FnMut() -> Result<Vec<f64>> + use<B>> {
+    let mut graph = Graph::new(on);
+    let x = record(&mut graph, b)?;
+    let mut ready = graph.instantiate()?;
+    Ok(move || ready.launch().and_then(|()| ready.read(x)))
+}
+
+/// Checks on the host that A·x = b.
+fn verify(x: &[f64], b: &[f64]) {
+    let at = |row: usize, column: usize| {
+        if row < SIDE && column < SIDE { x[row * SIDE + column] } else { 0.0 }
+    };
+    for (i, b) in b.iter().enumerate() {
+        let (row, column) = (i / SIDE, i % SIDE);
+        let around = at(row.wrapping_sub(1), column)
+            + at(row + 1, column)
+            + at(row, column.wrapping_sub(1))
+            + at(row, column + 1);
+        assert!((4.0 * x[i] - around - b).abs() < 2.0 * TOLERANCE, "equation {i} does not hold");
+    }
+}
+
+fn timed(mut solve: impl FnMut() -> Result<Vec<f64>>, b: &[f64]) -> Result<Duration> {
+    let start = Instant::now();
+    let x = solve()?;
+    let time = start.elapsed();
+    verify(&x, b);
+    Ok(time)
+}
+
+fn main() -> Result<()> {
+    let b = Vec::from_iter((0..N).map(|i| (i as f64).sin()));
+    if std::env::args().any(|word| word == "--dot") {
+        let mut graph = Graph::new(&Cpu::new());
+        record(&mut graph, &b)?;
+        print!("{}", graph.to_dot());
+        return Ok(());
+    }
+    if let Some(device) = devices().unwrap_or_default().first() {
+        println!("running on {device}");
+        let stream = CudaContext::new(device.ordinal)?.default_stream();
+        let (mut in_graph, mut launched) = (solver(&stream, &b)?, plain::solver(&stream, &b)?);
+        let mut best = [Duration::MAX; 2];
+        for _ in 0..10 {
+            best = [best[0].min(timed(&mut in_graph, &b)?), best[1].min(timed(&mut launched, &b)?)];
+        }
+        println!("as a graph: {:.2?}; with plain launches: {:.2?}", best[0], best[1]);
+    } else {
+        println!("no GPU found: running on the CPU target");
+        println!("as a graph: {:.2?}", timed(solver(&Cpu::new(), &b)?, &b)?);
+    }
+    println!("all {N} equations hold");
+    Ok(())
+}
