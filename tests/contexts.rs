@@ -1,13 +1,13 @@
-//! Contexts and modules come and go without a trace. No other test may hold a context meanwhile, so
+//! Contexts, modules and graphs come and go without a trace. No other test may hold a context meanwhile, so
 //! this one has a process to itself.
 
 use triple_chevron::cudarc::driver::CudaContext;
-use triple_chevron::{JitOptions, Module, Result, kernel, launch};
+use triple_chevron::{Graph, JitOptions, Module, Result, kernel, launch};
 
 #[kernel(ptx = "examples/kernels/saxpy.ptx", unsafe(trusted))]
 fn saxpy(#[len(x, y)] n: usize, a: f32, x: &[f32], y: &mut [f32]);
 
-/// Makes a context, launches an embedded and a run-time module in it, and gives its free memory.
+/// Makes a context, launches two kinds of module and a graph in it, and gives its free memory.
 fn cycle(a: f32) -> Result<usize> {
     let context = CudaContext::new(0)?;
     let (free, stream) = (context.mem_get_info()?.0, context.new_stream()?);
@@ -18,9 +18,14 @@ fn cycle(a: f32) -> Result<usize> {
     let (x, mut y) = (stream.clone_htod(&[1.0])?, stream.clone_htod(&[0.0])?);
     launch!(saxpy<<<1, 1>>>(a, &x, &mut y))?;
     launch!(bound<<<1, 1>>>(a, &x, &mut y))?;
-    assert_eq!(stream.clone_dtoh(&y)?, [2.0 * a]);
+    let mut graph = Graph::new(&stream);
+    let (x, y) = (graph.add(x), graph.add(y));
+    launch!(bound<<<1, 1, 0, &mut graph>>>(a, x, y))?;
+    let mut ready = graph.instantiate()?;
+    ready.launch()?;
+    assert_eq!(ready.read(y)?, [3.0 * a]);
     let weak = std::sync::Arc::downgrade(&context);
-    drop((context, stream, module, bound, x, y));
+    drop((context, stream, module, bound, ready));
     assert_eq!(weak.strong_count(), 0, "something keeps the context alive");
     Ok(free)
 }

@@ -68,3 +68,17 @@ fn no_form_of_a_warm_launch_allocates() {
         assert_eq!(allocations(every_form), 0);
     });
 }
+
+#[test]
+fn a_replay_allocates_nothing() {
+    Machine::default().run(|driver| {
+        let [stream] = streams();
+        let mut graph = triple_chevron::Graph::new(&stream);
+        let (x, y) = (graph.add(buffer(&stream)), graph.add(buffer(&stream)));
+        launch!(saxpy<<<1, 32, 0, &mut graph>>>(1.0, x, y)).unwrap();
+        let mut ready = graph.instantiate().unwrap();
+        ready.launch().unwrap();
+        assert_eq!(allocations(|| (0..100).try_for_each(|_| ready.launch())), 0);
+        assert_eq!(driver.count("cuGraphLaunch"), 101);
+    });
+}

@@ -83,7 +83,7 @@ fn a_list_made_at_run_time_is_checked_and_gives_the_same_bytes() {
         assert_error(
             unsafe { launch!(listed<<<1, 1>>>(short)) },
             ErrorKind::Signature,
-            &["4 parameters", "3"],
+            &["takes 4", "3"],
         );
 
         let mut args = Args::new();

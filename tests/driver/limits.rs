@@ -129,6 +129,10 @@ fn clusters_need_a_device_with_them_and_a_grid_that_they_divide() {
             Unsupported,
             &["sm_90", "sm_80"],
         );
-        assert_error(launch!(nothing<<<32, 1, 0, &new, cluster = 32>>>()), Config, &["8 blocks"]);
+        assert_error(
+            launch!(nothing<<<32, 1, 0, &new, cluster = 32>>>()),
+            Config,
+            &["32 blocks", "16"],
+        );
     });
 }

@@ -5,6 +5,7 @@ mod allocations;
 mod capture;
 mod contexts;
 mod faults;
+mod graph;
 mod jit;
 mod launch;
 mod limits;

@@ -102,7 +102,7 @@ impl NodeParams {
 
 impl fmt::Display for NodeParams {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, function, grid, block, shared, .. } = self;
+        let &Self { ref name, function, grid, block, shared, .. } = self;
         let (values, extra) = match &self.arguments {
             NodeArguments::KernelParams(values) => (Some(self.named(values)), None),
             NodeArguments::Extra(bytes) => (None, Some(hex(bytes))),
@@ -118,7 +118,7 @@ impl fmt::Display for NodeParams {
                 arguments.join(", ")
             );
         }
-        let axes = |[x, y, z]: &[u32; 3]| format!("{x} x {y} x {z}");
+        let axes = |[x, y, z]: [u32; 3]| format!("{x} x {y} x {z}");
         let count = values.as_ref().map_or("null".into(), |values| values.len().to_string());
         let mut rows = vec![
             ("grid".to_owned(), axes(grid)),

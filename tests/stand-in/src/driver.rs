@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::exports::EXPORTS;
 use crate::model::Model;
-use crate::{Call, Launch, Live, Load, Machine, library};
+use crate::{Call, Edge, Launch, Live, Load, Machine, library};
 
 static STATE: OnceLock<Mutex<State>> = OnceLock::new();
 
@@ -104,6 +104,11 @@ impl Driver {
     /// Every launch so far. The replay of a graph is none.
     pub fn launches(&self) -> Vec<Launch> {
         state().model.launches.clone()
+    }
+
+    /// Every edge of every graph so far.
+    pub fn edges(&self) -> Vec<Edge> {
+        state().model.edges.clone()
     }
 
     /// Every attempt to load a module or add to a link so far.

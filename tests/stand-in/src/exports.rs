@@ -68,6 +68,10 @@ pub(crate) static EXPORTS: LazyLock<Vec<Export>> = LazyLock::new(|| vec![
     export("cuStreamBeginCapture_v2", Model::begin_capture),
     export("cuStreamIsCapturing", Model::is_capturing),
     export("cuStreamEndCapture", Model::end_capture),
+
+    export("cuGraphCreate", Model::create_graph),
+    export("cuGraphAddKernelNode_v2", Model::add_kernel_node).since(12000),
+    export("cuGraphAddDependencies_v2", Model::add_edges).since(12030),
     export("cuGraphInstantiateWithFlags", Model::instantiate),
     export("cuGraphLaunch", Model::launch_graph),
     export("cuGraphDestroy", Model::destroy),
@@ -95,6 +99,7 @@ pub(crate) static EXPORTS: LazyLock<Vec<Export>> = LazyLock::new(|| vec![
     export("cuFuncGetParamInfo", Model::param_info).since(12040),
     export("cuOccupancyMaxActiveBlocksPerMultiprocessor", Model::active_blocks),
     export("cuOccupancyMaxPotentialBlockSize", Model::best_block),
+    export("cuOccupancyMaxPotentialClusterSize", Model::largest_cluster).since(11080),
     export("cuLaunchKernel", Model::launch_kernel),
     export("cuLaunchKernelEx", Model::launch_kernel_ex).since(11080),
 ]);

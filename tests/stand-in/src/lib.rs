@@ -27,4 +27,4 @@ mod record;
 pub use driver::{Driver, inside_driver};
 pub use machine::Machine;
 pub use model::cubin;
-pub use record::{Call, Launch, Live, Load};
+pub use record::{Call, Edge, Launch, Live, Load};

@@ -51,6 +51,17 @@ impl Launch {
     }
 }
 
+/// An edge of a graph. Nodes are numbered from 1, in the order in which they were made.
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    /// The node that comes first.
+    pub from: usize,
+    /// The node that waits.
+    pub to: usize,
+    /// Whether it may start before the first has ended.
+    pub programmatic: bool,
+}
+
 /// An attempt to load a module or to add an input to a link.
 #[derive(Clone, Debug)]
 pub struct Load {

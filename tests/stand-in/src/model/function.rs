@@ -196,6 +196,11 @@ impl Model {
         blocks.set(object!(self, function, Function).active_blocks(threads, shared))
     }
 
+    pub fn largest_cluster(&mut self, blocks: Ptr<u32>, function: u64, _config: u64) -> Status {
+        self.check_context(function)?;
+        blocks.set(object!(self, function, Function).max_cluster)
+    }
+
     pub fn best_block(
         &mut self,
         blocks: Ptr<u32>,

@@ -4,6 +4,7 @@ mod code;
 mod context;
 mod device;
 mod function;
+mod graph;
 mod jit;
 mod memory;
 mod module;
@@ -15,7 +16,7 @@ pub use jit::cubin;
 use triple_chevron_ptx::Target;
 
 use crate::record::Clock;
-use crate::{Launch, Live, Load, Machine};
+use crate::{Edge, Launch, Live, Load, Machine};
 
 /// A value, or a `CUresult`.
 pub(crate) type Status<T = ()> = Result<T, u32>;
@@ -24,6 +25,7 @@ pub(crate) type Status<T = ()> = Result<T, u32>;
 pub(crate) struct Model {
     pub calling: &'static str,
     pub launches: Vec<Launch>,
+    pub edges: Vec<Edge>,
     pub loads: Vec<Load>,
     pub misuses: Vec<String>,
     pub faulty: Option<(&'static str, u32)>,
@@ -32,6 +34,8 @@ pub(crate) struct Model {
     devices: Vec<Target>,
     initialized: bool,
     last_handle: u64,
+    /// How many graph nodes have been made.
+    nodes: usize,
     /// By handle.
     contexts: BTreeMap<u64, context::Context>,
     /// By handle, each with the id of its context.

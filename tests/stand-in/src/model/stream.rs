@@ -100,16 +100,6 @@ impl Model {
         graph.set(self.create(Object::Graph)?)
     }
 
-    pub fn instantiate(&mut self, executable: Ptr<u64>, graph: u64, _flags: u64) -> Status {
-        self.object(graph)?;
-        executable.set(self.create(Object::Graph)?)
-    }
-
-    pub fn launch_graph(&mut self, executable: u64, stream: u64) -> Status {
-        self.object(executable)?;
-        self.working_stream(stream).map(drop)
-    }
-
     fn stream(&mut self, handle: u64) -> Status<&mut Stream> {
         if handle > PER_THREAD {
             self.check_context(handle)?;

@@ -1,0 +1,91 @@
+//! The graphs that the driver is given.
+
+use stand_in::{Live, Machine};
+use triple_chevron::{Graph, launch};
+
+use crate::*;
+
+#[kernel(ptx = "tests/driver/ptx/kernels.ptx", name = "read", overlap, unsafe(trusted))]
+fn eager_read(x: &[f32]);
+
+/// A write, two reads of which the second may overlap, and a write.
+fn diamond(stream: &Arc<CudaStream>) -> Result<Graph> {
+    let mut graph = Graph::new(stream);
+    let x = graph.zeros(1)?;
+    launch!(write<<<1, 1, 0, &mut graph>>>(x))?;
+    launch!(read<<<1, 1, 0, &mut graph>>>(x))?;
+    launch!(eager_read<<<1, 1, 0, &mut graph>>>(x))?;
+    launch!(write<<<1, 1, 0, &mut graph>>>(x))?;
+    Ok(graph)
+}
+
+#[test]
+fn edges_are_programmatic_only_where_device_and_driver_have_that() {
+    for (device, cuda, early) in
+        [("sm_90", 12030, true), ("sm_90", 12020, false), ("sm_80", 12030, false)]
+    {
+        Machine::with(&[device]).cuda(cuda).run(|driver| {
+            diamond(&default_stream(0)).unwrap().instantiate().unwrap();
+            let mut edges = Vec::from_iter(
+                driver.edges().iter().map(|edge| (edge.from, edge.to, edge.programmatic)),
+            );
+            edges.sort_unstable();
+            assert_eq!(edges, [(1, 2, false), (1, 3, early), (2, 4, false), (3, 4, false)]);
+            assert_eq!(
+                driver.loads().iter().any(|load| load.text.contains("griddepcontrol")),
+                device == "sm_90"
+            );
+        });
+    }
+}
+
+#[test]
+fn branches_and_loops_name_the_driver_that_they_need() {
+    Machine::default().cuda(12020).run(|_| {
+        let mut graph = Graph::new(&default_stream(0));
+        let flag = graph.zeros(1).unwrap();
+        assert_error(
+            graph.while_nonzero(flag, |_| Ok(())),
+            ErrorKind::Unsupported,
+            &["12.4", "12.2"],
+        );
+    });
+}
+
+#[test]
+fn a_buffer_of_another_device_is_refused() {
+    Machine::with(&["sm_90", "sm_90"]).run(|_| {
+        let mut graph = Graph::new(&default_stream(0));
+        let x = graph.add(buffer(&default_stream(1)));
+        assert_error(
+            launch!(read<<<1, 1, 0, &mut graph>>>(x)),
+            ErrorKind::Argument,
+            &["device 1", "device 0"],
+        );
+        assert_error(graph.instantiate(), ErrorKind::Argument, &["device 1", "device 0"]);
+    });
+}
+
+#[test]
+fn each_call_can_fail_and_no_graph_is_left() {
+    Machine::default().run(|driver| {
+        for after in 0.. {
+            let [stream] = streams();
+            driver.fail_after(after, 999);
+            let (ready, calls) = driver.watch(|| {
+                let mut ready = diamond(&stream)?.instantiate()?;
+                ready.launch().map(|()| ready)
+            });
+            if driver.cancel_failure() {
+                assert!(ready.is_ok() && after > 20);
+                break;
+            }
+            let failed = calls[after].name;
+            assert_eq!(ready.unwrap_err().driver_code(), Some(999), "{failed}");
+            drop(stream);
+            // cudarc loses an allocation, and its first event, if making an event for it fails.
+            let live = Live { allocations: 0, events: 0, ..driver.live() };
+            assert_eq!(live, Live::default(), "call {after}, {failed}");
+        }
+    });
+}

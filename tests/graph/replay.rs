@@ -1,0 +1,99 @@
+//! Launches a graph again, and changes it in between.
+
+use crate::*;
+
+on_both_backends! {
+    fn an_update_changes_values_and_dimensions(on: Backend) {
+        let mut graph = Graph::new(&on);
+        let y = graph.zeros::<u32>(4)?;
+        let node = launch!(mix<<<1, 4, 0, &mut graph>>>(1, None, y))?;
+        let mut ready = graph.instantiate()?;
+        ready.launch()?;
+        launch!(mix<<<2, 1, 0, ready.update(node)>>>(5, None, y))?;
+        ready.launch()?;
+        assert_eq!(ready.read(y)?, [36, 36, 1, 1]);
+        assert_eq!(ready.params(node)?.grid, [2, 1, 1]);
+    }
+
+    fn an_update_keeps_the_kernel_and_the_ranges_and_is_checked(on: Backend) {
+        let mut graph = Graph::new(&on);
+        let (x, y) = (graph.zeros::<u32>(1)?, graph.zeros::<u32>(1)?);
+        let node = launch!(mix<<<1, 1, 0, &mut graph>>>(1, None, y))?;
+        let mut ready = graph.instantiate()?;
+        assert_error(launch!(count_down<<<1, 1, 0, ready.update(node)>>>(y)), Argument, "another kernel");
+        assert_error(launch!(mix<<<1, 1, 0, ready.update(node)>>>(2, None, x)), Argument, "`y` is not the range");
+        assert_error(launch!(mix<<<1, 1, 0, ready.update(node)>>>(2, Some(x), y)), Argument, "`x` is not the range");
+        assert_error(launch!(mix<<<1, 2000, 0, ready.update(node)>>>(2, None, y)), Config, "2000");
+        ready.launch()?;
+        assert_eq!(ready.read(y)?, [1]);
+    }
+
+    fn nodes_turn_off_and_on(on: Backend) {
+        let mut graph = Graph::new(&on);
+        let (x, y) = (graph.zeros::<u64>(1)?, graph.zeros::<u32>(2)?);
+        let nodes = [
+            graph.fill(x, 3 << 32 | 2)?,
+            graph.copy(x.cast(), y)?,
+            launch!(mix<<<1, 2, 0, &mut graph>>>(1, None, y))?,
+        ];
+        let mut ready = graph.instantiate()?;
+        for (off, expected) in nodes.into_iter().zip([[1, 1], [32, 32], [2, 3]]) {
+            ready.set_enabled(off, false)?;
+            ready.launch()?;
+            assert_eq!(ready.read(y)?, expected);
+            ready.set_enabled(off, true)?;
+        }
+    }
+
+    fn an_empty_grid_is_a_node_that_an_update_can_wake(on: Backend) {
+        let mut graph = Graph::new(&on);
+        let y = graph.zeros::<u32>(1)?;
+        let node = launch!(mix<<<0, 1, 0, &mut graph>>>(1, None, y))?;
+        let mut ready = graph.instantiate()?;
+        ready.set_enabled(node, true)?;
+        ready.launch()?;
+        for (grid, expected) in [(1, 2), (0, 2), (1, 64)] {
+            launch!(mix<<<grid, 1, 0, ready.update(node)>>>(2, None, y))?;
+            ready.launch()?;
+            assert_eq!(ready.read(y)?, [expected]);
+        }
+    }
+}
+
+#[test]
+fn vectors_are_lent_and_given_back() -> Result<()> {
+    let mut graph = Graph::new(&Cpu::new());
+    let y = graph.add(vec![1, 2]);
+    launch!(mix<<<1, 2, 0, &mut graph>>>(0, None, y))?;
+    let mut ready = graph.instantiate()?;
+    ready.view_mut(y.slice(1..)?)?[0] = 3;
+    ready.launch()?;
+    assert_eq!(ready.view(y)?, [31, 93]);
+    assert_eq!(ready.take(y)?, [31, 93]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn replays_are_ordered_against_other_streams_use_of_the_views() -> Result<()> {
+    const PAUSE: i64 = 4_000_000;
+    let stream = OnGpu::new().0;
+    let other = stream.context().new_stream()?;
+    let mut graph = Graph::new(&stream);
+    let (x, y) =
+        (graph.add(stream.alloc_zeros::<u32>(1)?), graph.add(other.alloc_zeros::<u32>(1)?));
+    launch!(slow_step<<<1, 1, 0, &mut graph>>>(PAUSE, x, y))?;
+    let mut ready = graph.instantiate()?;
+    for value in 1..4 {
+        let input = other.clone_htod(&[value])?;
+        launch!(slow_step<<<1, 1, 0, &other>>>(PAUSE, &input, &mut ready.view_mut(x)?))?;
+        ready.launch()?;
+        assert_eq!(other.clone_dtoh(&ready.view(y)?)?, [9 * value + 4]);
+    }
+    ready.write(x, &[0])?;
+    ready.launch()?;
+    let y = ready.take(y)?;
+    drop(ready);
+    assert_eq!(other.clone_dtoh(&y)?, [1]);
+    Ok(())
+}
