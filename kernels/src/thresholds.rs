@@ -22,7 +22,7 @@ pub struct Thresholds {
 
 /// What `Gpu::calibrate` found, by a word of the model's name.
 const MEASURED: &[(&str, Thresholds)] =
-    &[("H100", Thresholds { int: 3000, long: 3000, float: 3000, double: 3000 })];
+    &[("H100", Thresholds { int: 1900, long: 2000, float: 1900, double: 1900 })];
 
 /// For other models. It errs towards the host, since most have a slower bus and fewer SMs.
 const FALLBACK: Thresholds = Thresholds::all(30_000);
