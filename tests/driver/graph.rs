@@ -81,7 +81,7 @@ fn each_call_can_fail_and_no_graph_is_left() {
                 break;
             }
             let failed = calls[after].name;
-            assert_eq!(ready.unwrap_err().driver_code(), Some(999), "{failed}");
+            assert_eq!(ready.err().and_then(|error| error.driver_code()), Some(999), "{failed}");
             drop(stream);
             // cudarc loses an allocation, and its first event, if making an event for it fails.
             let live = Live { allocations: 0, events: 0, ..driver.live() };

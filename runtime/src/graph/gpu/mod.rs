@@ -97,6 +97,7 @@ impl Engine for Arc<CudaStream> {
         // owned and is ordered on this stream.
         unsafe { api::cuGraphLaunch(executable.raw.raw, self.cu_stream()) }?;
         let marked = buffers.all()?.try_for_each(|storage| storage.after_replay(&order, self));
+        let marked = marked.and_then(|()| Ok(self.context().check_err()?));
         // A buffer that does not know of the launch is only safe once that has ended.
         if marked.is_err() || executable.synchronous {
             // SAFETY: the stream is alive.
