@@ -78,7 +78,7 @@ impl Config {
     }
 }
 
-/// A [`Config`] and the target `W` that it is for. `launch!` sets each part in the order written.
+/// A configuration, and the target `W` that it is for. `launch!` sets each part in the order written.
 pub struct Chevrons<W> {
     pub(crate) config: Config,
     pub(crate) target: W,

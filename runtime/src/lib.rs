@@ -2,6 +2,23 @@
 //!
 //! [`#[kernel]`](macro@kernel) declares a kernel and embeds its PTX. [`launch!`] runs it on
 //! [cudarc]'s streams and buffers.
+//!
+//! ```ignore
+//! #[kernel(ptx = "ptx/saxpy.ptx", unsafe(trusted))]
+//! fn saxpy(#[len(x, y)] n: usize, a: f32, x: &[f32], y: &mut [f32]);
+//!
+//! launch!(saxpy<<<grid, block>>>(2.0, &x, &mut y))?;
+//! ```
+//!
+//! | to | see |
+//! | --- | --- |
+//! | pass a struct, or a buffer type of your own | [`KernelArg`](trait@KernelArg), [`Buffer`] |
+//! | record launches once and replay them | [`graph`] |
+//! | run and check kernels without a GPU | `Cpu`, with the feature `cpu` |
+//! | tune the compiler, and see what it made | [`JitOptions`], [`Kernel::load`] |
+//! | launch code that is compiled at run time | [`Module`], [`Args`] |
+//! | pay for cudarc's events once around many launches | [`hold`] |
+//! | find the GPUs, or learn that there is no driver | [`devices`] |
 
 mod args;
 mod call;

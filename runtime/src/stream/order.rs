@@ -75,7 +75,7 @@ impl<'s> Order<'s> {
         }
         let (address, guard) = buffer.acquire(stream);
         let outcome = work(address);
-        let recorded = if tracked { record(guard, read) } else { Ok(drop(guard)) };
+        let recorded = tracked.then_some(guard).map_or(Ok(()), |guard| record(guard, read));
         let joined = joined.map_or(Ok(()), |own| own.join(stream));
         outcome.and_then(|value| recorded.and(joined.map_err(Error::from)).map(|()| value))
     }

@@ -1,0 +1,21 @@
+//! The manual's pages, so that `cargo test` compiles and runs the code in them.
+#![cfg(doctest)]
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+pages! {
+    readme: "../README.md",
+    declaring: "declaring.md",
+    families: "families.md",
+    from_cudarc: "from-cudarc.md",
+    graphs: "graphs.md",
+    jit: "jit.md",
+    launching: "launching.md",
+    safety: "safety.md",
+    sorting: "sorting.md",
+    testing: "testing.md",
+}
