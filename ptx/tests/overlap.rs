@@ -13,7 +13,7 @@ fn rewrite(text: &str) -> Option<String> {
 }
 
 #[test]
-fn every_entry_waits_first_and_lines_keep_their_numbers() {
+fn every_entry_waits_before_it_touches_memory_and_lines_keep_their_numbers() {
     let mut rewritten_files = 0;
     for (name, text) in files("ptx") {
         let Some(rewritten) = rewrite(&text) else {
@@ -24,17 +24,37 @@ fn every_entry_waits_first_and_lines_keep_their_numbers() {
         assert_eq!(after.target, before.target.max(Target::new(9, 0)));
         assert_eq!(rewritten.lines().count(), text.lines().count(), "{name}");
         for entry in &after.entries {
-            let (prologue, _) = rewritten[entry.body.clone()].split_once('}').unwrap();
-            assert!(
-                prologue.ends_with(
-                    "264; @%few griddepcontrol.launch_dependents; griddepcontrol.wait; "
-                )
-            );
+            let (trigger, rest) = rewritten[entry.body.clone()].split_once('}').unwrap();
+            assert!(trigger.ends_with("264; @%few griddepcontrol.launch_dependents; "));
+            let unguarded =
+                |(at, _): &(usize, _)| !rest[..*at].rsplit(';').next().unwrap().contains('@');
+            let (wait, _) = rest.match_indices("griddepcontrol.wait;").find(unguarded).unwrap();
+            for word in ["ld.global", "st.", "atom.", "call", "ret;", "exit;"] {
+                assert!(!rest[..wait].contains(word), "{name}: {word} in {}", entry.name);
+            }
         }
         assert_eq!(rewrite(&rewritten), Some(rewritten), "{name}");
         rewritten_files += 1;
     }
     assert_eq!(rewritten_files, files("ptx").len() - 2, "all but textures and sm_10");
+}
+
+#[test]
+fn every_way_out_of_the_opening_arithmetic_waits() {
+    for marked in [
+        "^",
+        ".reg .b32 a; ld.param.u32 a, [n]; @p add.u32 a, a, 1; ^ld.u32 a, [a];",
+        "@p ^@p bra A; mov.b64 {a, b}, c; @!q ^@!q bra.uni A; ^@p st.global.u32 [a], b; A: ret;",
+        "add.u32 a, a, 1; ^add: add.u32 a, a, 1; @p bra add;",
+        "^bra A; A: ret;",
+        "^@p ret;",
+        "^{ .reg .b32 p; @p bra A; }",
+    ] {
+        let plain = marked.replace("@p ^", "").replace("@!q ^", "").replace('^', "");
+        let rewritten = rewrite(&format!("{HEADER}.entry k() {{{plain}}}")).unwrap();
+        let body = rewritten.split_once("launch_dependents; } ").unwrap().1;
+        assert_eq!(body.replace("griddepcontrol.wait; ", "^"), format!("{marked}}}"));
+    }
 }
 
 #[test]
@@ -46,7 +66,7 @@ fn only_instructions_change() {
     );
     let rewritten = rewrite(&text).unwrap();
     assert!(rewritten.contains("{ ld.global.ca.v2.f32 {a, b}, [p]; ld.global.u8 ldu, [p]; }"));
-    assert!(rewritten.contains("wait; }  .pragma \"ld.global.nc\"; ld .global /* .nc */ .u8 tex, [p]; // griddepcontrol.wait; ldu.u8"));
+    assert!(rewritten.contains("wait; .pragma \"ld.global.nc\"; ld .global /* .nc */ .u8 tex, [p]; // griddepcontrol.wait; ldu.u8"));
 }
 
 #[test]

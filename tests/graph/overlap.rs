@@ -50,6 +50,21 @@ on_both_backends! {
         assert_eq!(ready.read(x)?, after(24));
     }
 
+    fn a_kernel_whose_threads_all_leave_at_once_still_passes_the_order_on(on: Backend) {
+        let mut graph = Graph::new(&on);
+        let (x, y) = (graph.add_copy(&start())?, graph.add_copy(&start())?);
+        let nodes = [
+            launch!(eager_step<<<BLOCKS, 32, 0, &mut graph>>>(CYCLES, x, y))?,
+            launch!(eager_step<<<BLOCKS, 32, 0, &mut graph>>>(0, x.slice(..0)?, y.slice(..0)?))?,
+            launch!(eager_step<<<BLOCKS, 32, 0, &mut graph>>>(0, y, x))?,
+        ];
+        nodes.windows(2).try_for_each(|pair| graph.order(pair[0], pair[1]))?;
+        assert_eq!(graph.edges().len(), 2);
+        let mut ready = graph.instantiate()?;
+        ready.launch()?;
+        assert_eq!(ready.read(x)?, after(2));
+    }
+
     fn a_node_waits_for_each_of_its_predecessors(on: Backend) {
         let mut graph = Graph::new(&on);
         let [x, y, z] = [(); 3].map(|()| graph.add_copy(&start()).unwrap());
@@ -88,7 +103,7 @@ fn without_the_wait_the_chain_goes_wrong() -> Result<()> {
     let stream = common::context().default_stream();
     let module = triple_chevron_ptx::Module::parse(PTX).unwrap();
     let rewritten = triple_chevron_ptx::overlap(PTX, &module, 132).unwrap();
-    let broken = rewritten.replace("griddepcontrol.wait;", "");
+    let broken = rewritten.replace("griddepcontrol.wait;", "griddepcontrol.launch_dependents;");
     for (text, is_right) in [(rewritten, true), (broken, false)] {
         let function =
             stream.context().load_module(Ptx::from_src(text))?.load_function("slow_step")?;

@@ -183,7 +183,7 @@ impl Builder<'_> {
 
     /// Whether one step may start while another that it waits for still runs.
     ///
-    /// Every thread of such a kernel first waits until all its predecessors have ended. So it cannot
+    /// Every thread of such a kernel waits until all its predecessors have ended. So it cannot
     /// end before they do, and the order along a path holds as it does with plain edges.
     fn overlaps(&self, from: usize, to: usize) -> bool {
         let function = |step: usize| {
