@@ -205,6 +205,13 @@ impl Variable {
     /// The most dimensions that an array can have.
     pub const MAX_DIMENSIONS: usize = 64;
 
+    /// Whether a compiler made it to hold a string literal, a function's name, a table or a vtable.
+    pub fn is_generated(&self) -> bool {
+        ["$str", "__unnamed_", "__cudart_", "_ZTV"]
+            .iter()
+            .any(|prefix| self.name.starts_with(prefix))
+    }
+
     /// Reads a declaration from its state space to its `;`, in a module or in a body.
     ///
     /// Texture, sampler and surface references have no layout and yield nothing.

@@ -29,8 +29,9 @@ impl Module {
 
     /// Finds a `.global` or `.const` variable that the module defines, as [`find`](Self::find) does.
     pub fn find_variable(&self, name: &str) -> Result<&Variable, NotFound> {
-        let on_host =
-            |v: &Variable| !v.is_extern && matches!(v.space, Space::Global | Space::Const);
+        let on_host = |v: &Variable| {
+            !v.is_extern && !v.is_generated() && matches!(v.space, Space::Global | Space::Const)
+        };
         let variables = self.variables.iter().enumerate().filter(|(_, v)| on_host(v));
         let symbols = variables.map(|(at, v)| (at, v.name.as_str()));
         let names = self.index.variables.get_or_init(|| Names::new("variable", symbols));

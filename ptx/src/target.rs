@@ -41,8 +41,9 @@ const JIT_ARCHITECTURE: u32 = 0x1_0000;
 const JIT_FAMILY: u32 = 0x2_0000;
 
 impl Target {
-    /// The plain architecture of a device with this compute capability.
+    /// The plain architecture of a device with this compute capability. `minor` is a digit, and 9 if it is more.
     pub const fn new(major: u32, minor: u32) -> Self {
+        let minor = if minor > 9 { 9 } else { minor };
         Self { number: major.saturating_mul(10).saturating_add(minor), suffix: Suffix::None }
     }
 
@@ -110,6 +111,7 @@ impl Target {
     }
 
     /// What its `a` or `f` means, as a clause for an error message.
+    #[doc(hidden)]
     pub const fn suffix_note(self) -> Option<&'static str> {
         match self.suffix {
             Suffix::None => None,

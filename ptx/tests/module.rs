@@ -142,3 +142,10 @@ fn literals_have_every_base() {
         assert_eq!(Literal::parse(text), None, "{text}");
     }
 }
+
+#[test]
+fn a_compilers_own_tables_cannot_be_declared() {
+    let module =
+        Module::parse(&format!("{HEADER}.global .u64 _ZTV1B[3]; .global .u64 own;")).unwrap();
+    assert!(module.find_variable("own").is_ok() && module.find_variable("_ZTV1B").is_err());
+}

@@ -153,24 +153,30 @@ pub struct Slot<'a, M: Memory> {
     pub(crate) value: Option<&'a dyn Any>,
     /// Its buffer, until the target takes it and writes the address.
     pub(crate) buffer: Option<M::Buffer<'a>>,
-    /// The buffer's length, unless it is `None` or no buffer.
-    pub(crate) len: Option<usize>,
-    /// An address or a filled-in length, and for a `#[slice]` the length after it.
+    /// Whether it was given a buffer.
+    pub(crate) is_buffer: bool,
+    /// An address or a filled-in length, and then the buffer's length, as a `#[slice]` takes them.
     pub(crate) words: [u64; 2],
 }
 
 impl<'a, M: Memory> Slot<'a, M> {
-    pub(crate) const NULL: Self = Self { value: None, buffer: None, len: None, words: [0; 2] };
+    pub(crate) const NULL: Self =
+        Self { value: None, buffer: None, is_buffer: false, words: [0; 2] };
 
     pub(crate) fn of_buffer(buffer: M::Buffer<'a>, len: usize) -> Self {
-        Self { value: None, buffer: Some(buffer), len: Some(len), words: [0, len as u64] }
+        Self { value: None, buffer: Some(buffer), is_buffer: true, words: [0, len as u64] }
+    }
+
+    #[inline]
+    fn len(&self) -> Option<usize> {
+        self.is_buffer.then_some(self.words[1] as usize)
     }
 
     #[inline]
     fn check_alignment(&self, param: &Parameter) -> Result<()> {
         let Parameter { name, kind, align, .. } = param;
         let excess = self.words[0] & (*align as u64 - 1);
-        if excess != 0 && self.len != Some(0) && !matches!(kind, Kind::Value(_)) {
+        if excess != 0 && self.len() != Some(0) && !matches!(kind, Kind::Value(_)) {
             bail!(
                 Argument,
                 "`{name}` must be aligned to {align} bytes, but starts {excess} past such a boundary"
@@ -216,7 +222,7 @@ pub struct Call<'c, 'a, M: Memory> {
 
 impl<M: Memory> Call<'_, '_, M> {
     /// Fills in the lengths, and makes the checks that need no address.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn complete(&mut self, interface: &Interface, geometry: &Geometry) -> Result<()> {
         let declaration = &self.entry.declaration;
         if declaration.params.is_none() {
@@ -231,14 +237,18 @@ impl<M: Memory> Call<'_, '_, M> {
         if declaration.requires.is_empty() || geometry.is_empty() {
             return Ok(());
         }
-        let facts = |fact| self.fact(fact, geometry);
-        declaration.requires.iter().try_for_each(|requirement| requirement.check(&facts))
+        self.check_requirements(*geometry)
+    }
+
+    fn check_requirements(&self, geometry: Geometry) -> Result<()> {
+        let facts = |fact| self.fact(fact, &geometry);
+        self.entry.declaration.requires.iter().try_for_each(|requirement| requirement.check(&facts))
     }
 
     #[inline]
     fn common_len(&self, param: &Parameter, buffers: &[usize]) -> Result<u64> {
         let (mut shortest, mut longest) = (usize::MAX, 0);
-        for len in buffers.iter().filter_map(|&at| self.slots[at].len) {
+        for len in buffers.iter().filter_map(|&at| self.slots[at].len()) {
             (shortest, longest) = (shortest.min(len), longest.max(len));
         }
         if shortest >= longest && longest <= param.max_len {
@@ -251,7 +261,7 @@ impl<M: Memory> Call<'_, '_, M> {
     fn len_error(&self, param: &Parameter, buffers: &[usize]) -> Error {
         let Parameter { name, spelling, max_len, .. } = param;
         let mut lens =
-            buffers.iter().filter_map(|&at| Some((self.params[at].name, self.slots[at].len?)));
+            buffers.iter().filter_map(|&at| Some((self.params[at].name, self.slots[at].len()?)));
         let (first, len) = lens.next().unwrap_or_default();
         let fault = match lens.find(|(_, other_len)| *other_len != len) {
             Some((other, other_len)) => {
@@ -267,9 +277,9 @@ impl<M: Memory> Call<'_, '_, M> {
     fn fact(&self, fact: Fact, geometry: &Geometry) -> Option<i128> {
         Some(match fact {
             Fact::Value(at) => self.slots[at].integer(&self.params[at])?,
-            Fact::Len(at) => self.slots[at].len.unwrap_or(0) as i128,
-            Fact::IsSome(at) => self.slots[at].len.is_some().into(),
-            Fact::IsNone(at) => self.slots[at].len.is_none().into(),
+            Fact::Len(at) => self.slots[at].len().unwrap_or(0) as i128,
+            Fact::IsSome(at) => self.slots[at].len().is_some().into(),
+            Fact::IsNone(at) => self.slots[at].len().is_none().into(),
             Fact::Grid(axis) => geometry.grid[axis].into(),
             Fact::Block(axis) => geometry.block[axis].into(),
             Fact::Shared => geometry.shared.into(),

@@ -3,7 +3,10 @@
 use cudarc::driver::LaunchConfig;
 
 /// An integer of any type. It is widened, never truncated, so errors show the caller's value.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not an integer")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an integer",
+    note = "a stream goes here as `&stream` or `on = stream`"
+)]
 pub trait Integer: Copy {
     /// The value, or the largest `i128` if it is larger still.
     fn widen(self) -> i128;
@@ -86,8 +89,9 @@ pub struct Chevrons<W> {
 
 /// What can stand first between the chevrons, before a `B`.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not the extent of a grid",
-    label = "expected an integer, a tuple or array of two or three, or a `LaunchConfig`"
+    message = "`{Self}` and `{B}` are not a grid and a block",
+    label = "expected integers, or tuples or arrays of two or three",
+    note = "after a `LaunchConfig`, a stream goes as `&stream` or `on = stream`"
 )]
 pub trait Leading<B> {
     fn then(self, second: B) -> Chevrons<BufferStream>;

@@ -45,6 +45,8 @@ pub use cpu::Cpu;
 pub use device::{Device, devices};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::Graph;
+#[cfg(feature = "half")]
+pub use half;
 pub use jit::{CacheMode, Fallback, JitOptions};
 pub use kernel::{Bound, Declared, Kernel, Occupancy};
 pub use module::{Module, Report, Spills};
@@ -97,7 +99,7 @@ pub mod __private {
     pub use crate::pass::{Labelled, Nullable, Pass};
     pub use crate::signature::{
         Cpp, Fill, Formal, Name, Parameter, Probe, Safe, Signature, Unbound, Unknown, Unsafe,
-        Value, check, requires,
+        Value, check, is_value, requires,
     };
     pub use crate::value::{Class, write_discriminant};
 }

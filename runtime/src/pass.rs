@@ -45,7 +45,7 @@ pub trait Pass<A, P, M: Memory> {
 pub struct Plain<T>(T);
 
 impl<T: Any, M: Memory> Pack<M> for Plain<T> {
-    #[inline]
+    #[inline(always)]
     fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>) {
         // The driver reads one byte of an empty struct, which the slot's words supply.
         slots.push(Slot { value: (size_of::<T>() > 0).then_some(&self.0), ..Slot::NULL });
@@ -70,7 +70,7 @@ impl<T: Any, M: Memory> Pass<T, Value<T>, M> for () {
 }
 
 impl<A: Pack<M>, M: Memory> Pack<M> for Option<A> {
-    #[inline]
+    #[inline(always)]
     fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>) {
         match self {
             Some(argument) => argument.pack(slots),
@@ -94,7 +94,7 @@ where
 pub struct Address(u64);
 
 impl<M: Memory> Pack<M> for Address {
-    #[inline]
+    #[inline(always)]
     fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>) {
         slots.push(Slot { words: [self.0, 0], ..Slot::NULL });
     }
@@ -174,7 +174,7 @@ impl<P, A> Passed<P, A> {
 }
 
 impl<P, A: Pack<M>, M: Memory> Pack<M> for Passed<P, A> {
-    #[inline]
+    #[inline(always)]
     fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>) {
         self.0.pack(slots);
     }
@@ -185,7 +185,7 @@ impl<P, A: Pack<M>, M: Memory> Pack<M> for Passed<P, A> {
 }
 
 impl<A: Pack<M>, B: Pack<M>, M: Memory> Pack<M> for (A, B) {
-    #[inline]
+    #[inline(always)]
     fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>) {
         self.0.pack(slots);
         self.1.pack(slots);
@@ -193,7 +193,7 @@ impl<A: Pack<M>, B: Pack<M>, M: Memory> Pack<M> for (A, B) {
 }
 
 impl<M: Memory> Pack<M> for () {
-    #[inline]
+    #[inline(always)]
     fn pack<'a>(&'a mut self, _: &mut Slots<'_, 'a, M>) {}
 }
 

@@ -157,3 +157,15 @@ fn a_panic_inside_hold_still_records() {
         assert!(after.follows(&inside));
     });
 }
+
+#[test]
+fn the_default_stream_follows_a_stream_that_has_gone() {
+    Machine::default().run(|driver| {
+        let own = default_stream(0);
+        let mut x = buffer(&own);
+        launch!(write<<<1, 1, 0, &own.context().new_stream().unwrap()>>>(&mut x)).unwrap();
+        launch!(read<<<1, 1>>>(&x)).unwrap();
+        let [first, second] = launches(driver);
+        assert!(second.follows(&first));
+    });
+}

@@ -7,6 +7,7 @@ mod common;
 mod arguments;
 mod checks;
 mod config;
+mod declarations;
 mod devices;
 mod jit;
 mod modern;

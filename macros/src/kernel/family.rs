@@ -72,6 +72,14 @@ impl Family {
                 "name the trait that the instances will implement, as in `{first}: Family`"
             ),
         };
+        const TAKEN: [&str; 9] =
+            ["Clone", "Copy", "Default", "DeviceRepr", "KernelArg", "Pod", "Send", "Sized", "Sync"];
+        if TAKEN.iter().any(|taken| name == taken) {
+            refuse!(
+                name,
+                "the first bound names a new trait, so put one before this, as in `{first}: Family + {name}`"
+            );
+        }
         bounds[0].remove(0);
         Ok(Some(Self { name, params, bounds }))
     }

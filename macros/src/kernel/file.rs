@@ -29,7 +29,7 @@ impl File {
         let root = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
         let path = root.join(&written);
         let found = path.canonicalize().and_then(|path| Ok((path.metadata()?.len(), path)));
-        let (text, path) = match found {
+        let (bytes, path) = match found {
             Ok((size, _)) if size > Module::MAX_BYTES as u64 => {
                 refuse!(
                     expr,
@@ -38,7 +38,7 @@ impl File {
                     Module::MAX_BYTES
                 )
             }
-            Ok((_, path)) => (fs::read_to_string(&path), path),
+            Ok((_, path)) => (fs::read(&path), path),
             Err(error) if written.is_relative() => {
                 refuse!(
                     expr,
@@ -48,12 +48,12 @@ impl File {
             }
             Err(error) => (Err(error), path),
         };
-        let text =
-            text.or_else(|error| refuse!(expr, "cannot read {}: {error}", written.display()))?;
+        let bytes =
+            bytes.or_else(|error| refuse!(expr, "cannot read {}: {error}", written.display()))?;
         let name = short_name(&path);
-        let module = match text.trim_end_matches('\0').trim() {
-            "" => None,
-            _ => Some(parse(path, text).or_else(|error| refuse!(expr, "{name}: {error}"))?),
+        let module = match bytes.iter().all(|byte| *byte == 0 || byte.is_ascii_whitespace()) {
+            true => None,
+            false => Some(parse(path, bytes).or_else(|error| refuse!(expr, "{name}: {error}"))?),
         };
         Ok(Self { expr: expr.clone(), name, relative: written.is_relative(), module })
     }
@@ -117,13 +117,14 @@ fn short_name(path: &Path) -> String {
 /// Parses a file once for all of its declarations.
 ///
 /// An editor keeps this process alive across edits, so it is the text that is compared, not a date.
-fn parse(path: PathBuf, text: String) -> Result<Arc<Module>, triple_chevron_ptx::Error> {
-    static CACHE: Mutex<BTreeMap<PathBuf, (String, Arc<Module>)>> = Mutex::new(BTreeMap::new());
+fn parse(path: PathBuf, bytes: Vec<u8>) -> Result<Arc<Module>, triple_chevron_ptx::Error> {
+    type Parsed = (Vec<u8>, Arc<Module>);
+    static CACHE: Mutex<BTreeMap<PathBuf, Parsed>> = Mutex::new(BTreeMap::new());
     let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, module)) = cache.get(&path).filter(|(known, _)| *known == text) {
+    if let Some((_, module)) = cache.get(&path).filter(|(known, _)| *known == bytes) {
         return Ok(module.clone());
     }
-    let module = Arc::new(Module::parse(&text)?);
-    cache.insert(path, (text, module.clone()));
+    let module = Arc::new(Module::parse(&String::from_utf8_lossy(&bytes))?);
+    cache.insert(path, (bytes, module.clone()));
     Ok(module)
 }

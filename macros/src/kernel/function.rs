@@ -198,6 +198,10 @@ impl Declaration<'_> {
             .iter()
             .enumerate()
             .map(|(index, param)| param.describe(index, self.safe, substitution));
+        let values = self.params.iter().filter(|param| self.is_opaque(param)).map(|param| {
+            let ty = substitution.apply_to_type(&param.ty);
+            quote!(const _: () = __rt::is_value::<#ty>();)
+        });
         let (constants, requires) =
             ((0..self.params.len()).map(constant), substitution.apply(&self.requires));
         let (embedded, pattern) = (
@@ -245,6 +249,7 @@ impl Declaration<'_> {
         }
         quote! {
             #(#described)*
+            #(#values)*
             const __PARAMS: &[__rt::Parameter] = &[#(#constants),*];
             #requires
             #checks
@@ -325,13 +330,17 @@ impl Declaration<'_> {
         let safety = if bound { safety } else { quote!(#private::Unbound<#safety>) };
         let leaves = self.params.iter().filter(|param| param.passed).map(|param| {
             let (ty, hash) = (types.apply_to_type(&param.ty), hash(&param.name));
-            let opaque = self.family.as_ref().is_some_and(|family| family.is_opaque(&param.ty));
+            let opaque = self.is_opaque(param);
             (if opaque { quote!(#private::Value<#ty>) } else { ty }, quote!(#private::Name<#hash>))
         });
         let (params, names): (Vec<_>, Vec<_>) = leaves.unzip();
         let (passed, total, params, names) =
             (params.len(), self.params.len(), tree(&params), tree(&names));
         quote!(#private::Signature<#safety, #params, #names, #passed, #total>)
+    }
+
+    fn is_opaque(&self, param: &Param) -> bool {
+        self.family.as_ref().is_some_and(|family| family.is_opaque(&param.ty))
     }
 
     /// The type alias that `signature = Name` asks for.

@@ -117,12 +117,15 @@ fn expand_block(
             continue;
         };
         let lists = attrs.extract_if(.., |attribute| attribute.path().is_ident("kernel"));
+        let mut errors = Errors::default();
         let lists: Vec<_> = lists
-            .filter_map(|attribute| Some(attribute.meta.require_list().ok()?.tokens.clone()))
+            .filter(|attribute| !matches!(attribute.meta, Meta::Path(_)))
+            .filter_map(|attribute| {
+                Some(errors.keep(attribute.meta.require_list())?.tokens.clone())
+            })
             .collect();
         let cfgs = cfgs(attrs);
 
-        let mut errors = Errors::default();
         let Options { module, item: mut options } =
             Options::parse(quote!(#(#lists),*), &mut errors);
         for key in &module.keys {

@@ -76,6 +76,9 @@ impl Options {
     }
 
     fn parse_one(&mut self, input: ParseStream<'_>) -> syn::Result<()> {
+        if input.peek(LitStr) {
+            return Err(input.error("write `ptx = ` before the path"));
+        }
         let (Self { module, item }, key) = (self, Ident::parse_any(input)?);
         let word = key.to_string();
         let keys = match &*word {

@@ -51,7 +51,7 @@ impl Translator<'_> {
                 apply("eq", self.fact(quote!(#receiver.len()), receiver, "Buffer", "Len")?, zero())
             }
             flag if self.position(flag).is_some() => self.fact(flag, flag, "Bool", "Value")?,
-            _ => refuse!(expr, "expected a condition, such as `x.len() >= n`"),
+            _ => refuse!(expr, "expected a condition, such as `x.len() >= n` or `n % 4 == 0`"),
         })
     }
 

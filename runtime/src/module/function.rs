@@ -103,13 +103,7 @@ impl Function {
     }
 
     /// Checks a configuration, and opts the kernel into what it needs.
-    #[inline]
     pub fn geometry(&self, config: &Config) -> Result<Geometry> {
-        self.limits.ordinary(config).map_or_else(|| self.resolve(config), Ok)
-    }
-
-    #[inline(never)]
-    fn resolve(&self, config: &Config) -> Result<Geometry> {
         let geometry = self.limits.resolve(config, |shared| self.best_block(shared))?;
         self.allow_shared(geometry.shared)?;
         if let Some(blocks) = geometry.cluster.map(volume).filter(|n| *n > PORTABLE_CLUSTER) {

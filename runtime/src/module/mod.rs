@@ -115,12 +115,10 @@ impl Build {
 
     /// Whether it has `__device__` variables, through which its kernels could affect each other.
     fn has_state(&self) -> bool {
-        // Compilers keep string literals, function names, tables and vtables in global memory too.
-        const CONSTANTS: [&str; 4] = ["$str", "__unnamed_", "__cudart_", "_ZTV"];
-        self.units.iter().flat_map(|unit| &unit.ptx.variables).any(|variable| {
-            variable.space == ptx::Space::Global
-                && !CONSTANTS.iter().any(|prefix| variable.name.starts_with(prefix))
-        })
+        self.units
+            .iter()
+            .flat_map(|unit| &unit.ptx.variables)
+            .any(|variable| variable.space == ptx::Space::Global && !variable.is_generated())
     }
 
     pub(crate) fn variable(&self, name: &str) -> Result<&ptx::Variable> {

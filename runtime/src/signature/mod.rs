@@ -51,3 +51,6 @@ pub struct Name<const HASH: u64>;
 
 /// Stands for a value parameter of a family, whose type generic callers know nothing about.
 pub struct Value<T>(PhantomData<T>);
+
+/// Compiles only for a type that a [`Value`] may hold. A reference would reach the GPU as it is.
+pub const fn is_value<T: crate::KernelArg>() {}

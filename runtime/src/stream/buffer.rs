@@ -11,7 +11,6 @@ use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop,
 };
 
-use super::order::is_tracking;
 use crate::call::{Slot, Slots};
 use crate::pass::{Memory, Pack, Pass, Passed};
 
@@ -55,8 +54,9 @@ macro_rules! cudarc_buffers {
             #[inline]
             fn settled_address(&self) -> Option<u64> {
                 let stream = DeviceSlice::stream(self);
+                let tracked = stream.context().is_managing_stream_synchronization();
                 // The guard has nothing to record.
-                (!is_tracking(stream)).then(|| ManuallyDrop::new(self.device_ptr(stream)).0)
+                (!tracked).then(|| ManuallyDrop::new(self.device_ptr(stream)).0)
             }
         }
     )*};
@@ -171,7 +171,7 @@ pub struct Exclusive<'b, B: ?Sized, T>(pub(crate) &'b mut B, pub(crate) PhantomD
 macro_rules! borrowed {
     ($type:ident: $trait:ident::$method:ident, $trusted:ident, exclusive = $exclusive:literal) => {
         impl<T, B: $trusted<T> + ?Sized> Pack<Gpu> for $type<'_, B, T> {
-            #[inline]
+            #[inline(always)]
             fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, Gpu>) {
                 let address = self.0.settled_address();
                 slots.push(slot(self, address));
@@ -204,7 +204,7 @@ borrowed!(Exclusive: DevicePtrMut::device_ptr_mut, BufferMut, exclusive = true);
 pub struct Pointee<B>(B);
 
 impl<B: Borrowed> Pack<Gpu> for Pointee<B> {
-    #[inline]
+    #[inline(always)]
     fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, Gpu>) {
         slots.push(slot(&mut self.0, None));
     }

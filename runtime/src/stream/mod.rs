@@ -53,33 +53,48 @@ impl LaunchTarget for &CudaStream {
 
     fn submit(stream: Self, mut call: Call<'_, '_, Gpu>) -> Result<()> {
         let function = call.entry.function(stream.context())?;
-        let geometry = function.geometry(call.config)?;
-        call.complete(&function.interface, &geometry)?;
-        if geometry.is_empty() {
-            return Ok(());
+        // The two arms are apart so that the commonest launch is compiled with what is known of it.
+        match function.limits.ordinary(call.config) {
+            Some(geometry) => launch(stream, function, geometry, &mut call),
+            None => unusual(stream, function, &mut call),
         }
-        let mut launch = |call: &mut Call<'_, '_, Gpu>| {
-            let params = call.kernel_params()?;
-            // SAFETY: the arguments match the entry and are ordered on this stream. The kernel's
-            // author, or the caller of an `unsafe fn`, answers for what it does with them.
-            unsafe { enqueue(function, &geometry, stream, params) }
-        };
-        if call
-            .slots
-            .iter()
-            .flat_map(|slot| &slot.buffer)
-            .all(|buffer| eq(buffer.settled_on, stream))
-        {
-            launch(&mut call)?;
-        } else {
-            in_order(&mut call, 0, &Order::new(stream), &mut launch)?;
-        }
-        if function.synchronous && !driver::is_capturing(stream)? {
-            // SAFETY: the stream is alive.
-            unsafe { driver::cuStreamSynchronize(stream.cu_stream()) }?;
-        }
-        Ok(())
     }
+}
+
+#[inline(never)]
+fn unusual(stream: &CudaStream, function: &Function, call: &mut Call<'_, '_, Gpu>) -> Result<()> {
+    launch(stream, function, function.geometry(call.config)?, call)
+}
+
+/// The stream's context is the function's and is current.
+#[inline(always)]
+fn launch(
+    stream: &CudaStream,
+    function: &Function,
+    geometry: Geometry,
+    call: &mut Call<'_, '_, Gpu>,
+) -> Result<()> {
+    call.complete(&function.interface, &geometry)?;
+    if geometry.is_empty() {
+        return Ok(());
+    }
+    let start = move |call: &mut Call<'_, '_, Gpu>| {
+        let params = call.kernel_params()?;
+        // SAFETY: the arguments match the entry and are ordered on this stream. The kernel's
+        // author, or the caller of an `unsafe fn`, answers for what it does with them.
+        unsafe { enqueue(function, &geometry, stream, params) }
+    };
+    let mut buffers = call.slots.iter().flat_map(|slot| &slot.buffer);
+    if buffers.all(|buffer| eq(buffer.settled_on, stream)) {
+        start(call)?;
+    } else {
+        in_order(call, 0, &Order::new(stream), &start)?;
+    }
+    if function.synchronous && !driver::is_capturing(stream)? {
+        // SAFETY: the stream is alive.
+        unsafe { driver::cuStreamSynchronize(stream.cu_stream()) }?;
+    }
+    Ok(())
 }
 
 /// Orders `launch` against other streams' use of the buffers from `first` on, and gives them their
@@ -88,7 +103,7 @@ fn in_order<'c, 'a>(
     call: &mut Call<'c, 'a, Gpu>,
     first: usize,
     order: &Order<'_>,
-    launch: &mut impl FnMut(&mut Call<'c, 'a, Gpu>) -> Result<()>,
+    launch: &impl Fn(&mut Call<'c, 'a, Gpu>) -> Result<()>,
 ) -> Result<()> {
     for index in first..call.slots.len() {
         if let Some(argument) =

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cudarc::driver::sys::CUresult;
+use cudarc::driver::sys::{CUresult, CUstream};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, SyncOnDrop};
 
 use super::buffer::Borrowed;
@@ -29,11 +29,8 @@ pub(crate) fn check_context(name: &str, own: &CudaStream, stream: &CudaStream) -
     }
 }
 
-/// cudarc's `is_managing_stream_synchronization`, in a form that is inlined.
-#[inline]
-pub(super) fn is_tracking(stream: &CudaStream) -> bool {
-    stream.context().is_in_multi_stream_mode() && stream.context().is_event_tracking()
-}
+/// `CU_STREAM_PER_THREAD`, the last of the handles that stand for a default stream.
+const PER_THREAD: usize = 2;
 
 /// Whether any buffer has been read on a stream other than its own. Until one is, no buffer has
 /// readers on two streams, and launches need not pay for that case.
@@ -58,9 +55,15 @@ impl<'s> Order<'s> {
         work: impl FnOnce(u64) -> Result<T>,
     ) -> Result<T> {
         let (stream, own, read) = (self.stream, buffer.stream(), !buffer.is_exclusive());
-        let (tracked, foreign) = (is_tracking(own), own.cu_stream() != stream.cu_stream());
+        let (tracked, foreign) = (
+            own.context().is_managing_stream_synchronization(),
+            own.cu_stream() != stream.cu_stream(),
+        );
+        // cudarc forgets its events once the last created stream has gone. That cannot happen while
+        // a buffer lives on such a stream, but any other buffer's stream must wait at once.
+        let follower = Some(own.cu_stream()).filter(|own| foreign && own.addr() <= PER_THREAD);
         let mut joined = None;
-        if tracked || is_tracking(stream) {
+        if tracked || stream.context().is_managing_stream_synchronization() {
             // A captured stream may not wait for an event from outside the capture, and an event
             // that is recorded inside one is of no use afterwards.
             if self.is_capturing()? {
@@ -75,7 +78,8 @@ impl<'s> Order<'s> {
         }
         let (address, guard) = buffer.acquire(stream);
         let outcome = work(address);
-        let recorded = tracked.then_some(guard).map_or(Ok(()), |guard| record(guard, read));
+        let recorded =
+            tracked.then_some(guard).map_or(Ok(()), |guard| record(guard, read, follower));
         let joined = joined.map_or(Ok(()), |own| own.join(stream));
         outcome.and_then(|value| recorded.and(joined.map_err(Error::from)).map(|()| value))
     }
@@ -94,7 +98,7 @@ impl<'s> Order<'s> {
 /// Does what dropping the guard would, but reports failure, and also where the stream's
 /// `CudaContext` value tracks nothing.
 #[inline]
-fn record(mut guard: SyncOnDrop<'_>, read: bool) -> Result<()> {
+fn record(mut guard: SyncOnDrop<'_>, read: bool, follower: Option<CUstream>) -> Result<()> {
     let SyncOnDrop::Record(record) = &mut guard else { return Ok(()) };
     let Some((event, stream)) = take(record) else { return Ok(()) };
     let (event, stream) = (event.cu_event(), stream.cu_stream());
@@ -105,7 +109,8 @@ fn record(mut guard: SyncOnDrop<'_>, read: bool) -> Result<()> {
         if read && FOREIGN_READS.load(Relaxed) {
             driver::cuStreamWaitEvent(stream, event, 0)?;
         }
-        driver::cuEventRecord(event, stream)
+        driver::cuEventRecord(event, stream)?;
+        follower.map_or(Ok(()), |follower| driver::cuStreamWaitEvent(follower, event, 0))
     }
 }
 
