@@ -71,8 +71,9 @@ fn launch(module: &mut Module, kernel: &str, x: &[u8], y: &mut [u8]) -> Result<(
             Buffer { name: "y", address: at_y, memory: Memory::Writable(y) },
         ],
         budget: DEFAULT_BUDGET,
+        check_shared: true,
     };
-    module.launch(kernel, &launch)
+    module.launch(kernel, &launch).map(drop)
 }
 
 fn bytes(values: &[f32]) -> Vec<u8> {

@@ -25,6 +25,9 @@ pub const OBJECTS: usize = 1 << 16;
 /// How many shared variables a kernel can have.
 pub const SHARED_OBJECTS: usize = (1 << 12) - 1;
 
+/// Shared addresses that stand for the memory which a GPU keeps for itself. Nothing is there.
+pub const RESERVED_SHARED: std::ops::Range<u64> = 1 << 18..1 << 19;
+
 /// Where the buffer with this index in [`Launch::buffers`](crate::Launch::buffers) belongs.
 pub const fn buffer_address(index: usize) -> u64 {
     of(class::BUFFER, index)

@@ -20,6 +20,8 @@ pub struct Launch<'a> {
     pub buffers: &'a [Buffer<'a>],
     /// How many instructions, counted once per warp, may run without any block finishing.
     pub budget: u64,
+    /// Whether races and uninitialised reads in shared memory are faults.
+    pub check_shared: bool,
 }
 
 /// Host memory that a kernel can reach.

@@ -24,6 +24,7 @@
 //!     params: &[&address.to_le_bytes()],
 //!     buffers: &[Buffer { name: "total", address, memory: Memory::Writable(&total) }],
 //!     budget: DEFAULT_BUDGET,
+//!     check_shared: true,
 //! })?;
 //! assert_eq!(u32::from_le_bytes(total.map(Cell::into_inner)), 150);
 //! # Ok::<(), triple_chevron_cpu::Error>(())

@@ -29,7 +29,9 @@ impl Module {
     }
 
     /// Runs a kernel to its end, or to its first fault. What it wrote before a fault stays written.
-    pub fn launch(&mut self, symbol: &str, launch: &Launch<'_>) -> Result<()> {
+    ///
+    /// It returns how many instructions ran, counted once per warp.
+    pub fn launch(&mut self, symbol: &str, launch: &Launch<'_>) -> Result<u64> {
         self.decode(symbol)?;
         let program = &self.programs[symbol];
         let params = program.params.iter().zip(launch.params).enumerate();
@@ -52,11 +54,12 @@ impl Module {
             params: &params.collect::<Vec<_>>(),
             variables: &variables.collect::<Vec<_>>(),
             output: &mut self.output,
+            check_shared: launch.check_shared,
             clock: 0,
             stacks: 0,
         };
         check(program, launch)?;
-        grid.run(launch)
+        grid.run(launch).map(|()| grid.clock)
     }
 
     /// The bytes of static shared memory that a kernel uses; an error if it cannot run here.

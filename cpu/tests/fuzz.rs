@@ -113,6 +113,7 @@ fn run(text: &str, random: &mut Random) -> Vec<Option<ErrorKind>> {
             params: &params.iter().map(Vec::as_slice).collect::<Vec<_>>(),
             buffers: &[Buffer { name: "data", address, memory: Memory::Writable(&data) }],
             budget: 10_000,
+            check_shared: true,
         };
         module.launch(&entry.name, &launch).err().map(|error| error.kind())
     });

@@ -174,3 +174,19 @@ fn memory_is_that_of_the_resident_blocks() {
     assert!(peak(1) < peak(100));
     assert!(peak(10_000) < peak(100) * 11 / 10);
 }
+
+#[test]
+fn a_fault_in_a_header_is_shown_at_its_call() {
+    let files = r#".file 1 "own.cu" .file 2 "cuda.hpp" .file 3 "detail.hpp""#;
+    let body = ".loc 1 20 1\n.loc 1 10 1, function_name f, inlined_at 1 20 1
+        .loc 2 84 3, function_name g+4, inlined_at 1 10 1
+        .loc 3 99 3, function_name h, inlined_at 2 84 3\ntrap;";
+    assert_eq!(common::run(files, [1, 1], body).unwrap_err().source_line(), Some(("own.cu", 10)));
+}
+
+#[test]
+fn tiles_wider_than_a_warp_are_named_as_unsupported() {
+    let body = "mov.u32 x, %reserved_smem_offset_1; st.shared.u32 [x+16], t;";
+    let error = common::run("", [1, 1], body).unwrap_err();
+    assert!(error.to_string().contains("wider than a warp"), "{error}");
+}

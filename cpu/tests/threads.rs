@@ -115,7 +115,8 @@ fn shared_memory_starts_unwritten_in_every_block() {
     let body = "setp.eq.u32 p, b, 0; @p st.shared.u32 [slot], t; ld.shared.u32 x, [slot];";
     let error = common::run("", [2, 32], body).unwrap_err();
     assert_eq!((error.kind(), error.block()), (Uninitialized, Some([1, 0, 0])));
-    assert_eq!(fault(1, "st.shared.u16 [tile], 1; ld.shared.u32 x, [tile];"), Uninitialized);
+    assert_eq!(fault(1, "st.shared.u16 [tile], 1; ld.shared.u16 x, [tile+2];"), Uninitialized);
+    run([1, 1], "st.shared.u32 [tile], 1; ld.shared.v2.u32 {x, y}, [tile];");
     assert_eq!(fault(1, "red.shared.add.u32 [tile], 1;"), Uninitialized);
 }
 

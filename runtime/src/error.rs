@@ -102,6 +102,12 @@ impl Error {
         self
     }
 
+    #[cfg(feature = "cpu")]
+    pub(crate) fn in_node(mut self, index: usize) -> Self {
+        self.0.message += &format!(", in node {index} of the graph");
+        self
+    }
+
     /// What kind of failure this is.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

@@ -97,6 +97,29 @@ fn the_cpu_target_stops_an_endless_loop() -> Result<()> {
 }
 
 #[test]
+fn a_loops_kernels_count_against_the_budget() -> Result<()> {
+    let mut graph = Graph::new(&Cpu::new().with_budget(100_000));
+    let (turns, y) = (graph.add(vec![100]), graph.zeros::<u32>(1 << 16)?);
+    graph.while_nonzero(turns, |graph| {
+        launch!(mix<<<256, 256, 0, graph>>>(0, None, y)).and(tick(graph, turns))
+    })?;
+    assert_error(graph.instantiate()?.launch(), ErrorKind::Fault, "has not ended");
+    Ok(())
+}
+
+#[test]
+fn a_fault_names_its_node() -> Result<()> {
+    let mut graph = Graph::new(&Cpu::new());
+    let x = graph.zeros::<u32>(1)?;
+    for target in [x, x.slice(1..)?] {
+        // SAFETY: the CPU target stops the write that is out of bounds.
+        unsafe { launch!(poke<<<1, 1, 0, &mut graph>>>(target, 1)) }?;
+    }
+    assert_error(graph.instantiate()?.launch(), ErrorKind::Fault, "node 1 of the graph");
+    Ok(())
+}
+
+#[test]
 fn nesting_and_size_have_limits() -> Result<()> {
     fn nest(graph: &mut Graph<Cpu>) -> Result<()> {
         graph.child(nest).map(drop)

@@ -129,3 +129,10 @@ fn unsupported_instruction() {
     );
     launch!(waits_for_nobody<<<1, 1, 0, &cpu>>>(&[1.0])).unwrap();
 }
+
+#[test]
+fn shared_checks_can_be_turned_off() {
+    let cpu = Cpu::new().without_shared_checks();
+    launch!(one_barrier_short<<<1, 64, 0, &cpu>>>(&mut [0.0; 64])).unwrap();
+    launch!(half_filled<<<1, 64, 0, &cpu>>>(&mut [0.0; 64])).unwrap();
+}

@@ -29,7 +29,12 @@ pub struct Body<'d, 'a> {
     /// Of the statement being decoded.
     pub guard: Option<Reg>,
     place: Place,
+    /// What errors say for each location that has been named.
+    shown_as: HashMap<Location, Location>,
 }
+
+/// A source file's number, a line and a column.
+type Location = [u32; 3];
 
 #[derive(Default)]
 pub struct Scope<'a> {
@@ -80,6 +85,7 @@ impl<'d, 'a> Body<'d, 'a> {
             specials: HashMap::new(),
             writers: HashMap::new(),
             guard: None,
+            shown_as: HashMap::new(),
         }
     }
 
@@ -238,23 +244,33 @@ impl<'d, 'a> Body<'d, 'a> {
     }
 
     /// `.loc file line column`, perhaps followed by where that was inlined.
+    ///
+    /// Code that was inlined from another file, such as one of CUDA's headers, counts as its call.
     fn source_line(&mut self) -> Result<()> {
-        let (file, line, _column): (u32, u32, u32) =
-            (self.lexer.integer()?, self.lexer.integer()?, self.lexer.integer()?);
-        if line > 0 {
+        let own = self.location()?;
+        let mut shown = own;
+        while self.lexer.eat(",") {
+            if self.lexer.eat("inlined_at") {
+                let call = self.location()?;
+                let call = *self.shown_as.get(&call).unwrap_or(&call);
+                shown = if call[0] == own[0] { own } else { call };
+            } else {
+                self.lexer.expect("function_name")?;
+                self.lexer.next();
+                if self.lexer.eat("+") {
+                    self.lexer.next();
+                }
+            }
+        }
+        self.shown_as.insert(own, shown);
+        if let [file, line @ (1..), _] = shown {
             self.place.source = self.text().sources.get(&file).map(|name| (name.clone(), line));
         }
-        while self.lexer.eat(",") {
-            if self.lexer.word()? == "function_name" {
-                self.lexer.next();
-            }
-            while self
-                .lexer
-                .next_if(|token| token.kind == Kind::Number || token.text == "+")
-                .is_some()
-            {}
-        }
         Ok(())
+    }
+
+    fn location(&mut self) -> Result<Location> {
+        Ok([self.lexer.integer()?, self.lexer.integer()?, self.lexer.integer()?])
     }
 
     /// One or more items, with commas between.

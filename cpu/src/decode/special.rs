@@ -1,7 +1,7 @@
 //! The special registers, but for the clocks, which change as a thread runs.
 
-use crate::limits;
 use crate::program::{Input, Position};
+use crate::{address, limits};
 
 pub fn register(name: &str) -> Option<Input> {
     use Input::{Block, Constant, Thread};
@@ -36,7 +36,7 @@ pub fn register(name: &str) -> Option<Input> {
         "%gridid" => Constant(1),
         "%clock_hi" | "%globaltimer_hi" => Constant(0),
         // Unoptimised cooperative groups read this even when their tiles fit a warp and need none.
-        "%reserved_smem_offset_1" => Constant(0),
+        "%reserved_smem_offset_1" => Constant(address::RESERVED_SHARED.start),
         _ => return None,
     })
 }

@@ -152,7 +152,9 @@ impl Running<'_, '_> {
         }
         let pc = self.path.pc as u32 - 1;
         let stamp = Stamp { time: order.now(), pc, thread: thread as u16, strong, writes };
-        if let Err(hazard) = shared.record(address, size, stamp, reads, changed, order) {
+        if self.grid.check_shared
+            && let Err(hazard) = shared.record(address, size, stamp, reads, changed, order)
+        {
             return Err(self.objects().0.fault(attempt, Some(hazard)));
         }
         if strong && writes {

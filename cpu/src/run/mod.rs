@@ -29,6 +29,7 @@ pub struct Grid<'a> {
     pub params: &'a [Buffer<'a>],
     pub variables: &'a [Buffer<'a>],
     pub output: &'a mut String,
+    pub check_shared: bool,
     /// Instructions executed, which is also what the clock registers show.
     pub clock: u64,
     /// Bytes by which calls have grown the stacks.

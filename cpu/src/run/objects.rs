@@ -86,6 +86,13 @@ impl<'r> Objects<'r> {
     /// Explains why an access was refused.
     #[cold]
     pub fn fault(&self, attempt: Attempt, hazard: Option<Hazard>) -> Error {
+        if address::RESERVED_SHARED
+            .contains(&attempt.address.wrapping_sub(address::of(class::SHARED, 0)))
+        {
+            return Unsupported.because(
+                "the CPU target has no cooperative-groups tiles that are wider than a warp",
+            );
+        }
         let Attempt { lane, address, size, writes } = attempt;
         let verb = |writes| if writes { "write" } else { "read" };
         let access = format!("{} of {size} byte{}", verb(writes), if size == 1 { "" } else { "s" });

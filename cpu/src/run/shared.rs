@@ -88,10 +88,12 @@ impl Shared {
             return Ok(());
         };
         let (start, bits) = (start as usize, self.granule_bits);
-        for history in &mut self.history[start >> bits..(start + size) >> bits] {
-            if reads && history.writes.latest.time == 0 {
-                return Err(Hazard::Uninitialized);
-            }
+        let histories = &mut self.history[start >> bits..(start + size) >> bits];
+        // Compilers widen a load over padding and unused neighbours, so one written byte excuses it.
+        if reads && histories.iter().all(|history| history.writes.latest.time == 0) {
+            return Err(Hazard::Uninitialized);
+        }
+        for history in histories {
             if reads || changed {
                 history.writes.check(stamp, order)?;
             }

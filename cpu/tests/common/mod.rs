@@ -23,8 +23,9 @@ pub fn launch(
         params: &[&address.to_le_bytes()],
         buffers: &[Buffer { name: "data", address, memory }],
         budget: 1 << 20,
+        check_shared: true,
     };
-    module.launch(kernel, &launch)
+    module.launch(kernel, &launch).map(drop)
 }
 
 /// SplitMix64. The fixtures depend on its sequence, which no crate promises to keep.

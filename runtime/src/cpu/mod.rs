@@ -24,6 +24,7 @@ use crate::{CpuFault, Device, Module, Target};
 #[derive(Clone)]
 pub struct Cpu {
     pub(crate) budget: u64,
+    check_shared: bool,
     /// What kernels have printed, unless it goes to standard output.
     output: Option<Arc<Mutex<String>>>,
     modules: Arc<Mutex<Vec<(Module, interpreter::Module)>>>,
@@ -32,13 +33,24 @@ pub struct Cpu {
 impl Cpu {
     /// A target with the default budget.
     pub fn new() -> Self {
-        Self { budget: interpreter::DEFAULT_BUDGET, output: None, modules: Arc::default() }
+        Self {
+            budget: interpreter::DEFAULT_BUDGET,
+            check_shared: true,
+            output: None,
+            modules: Arc::default(),
+        }
     }
 
     /// Sets how many instructions may run before a kernel is called endless.
     #[must_use]
     pub fn with_budget(self, budget: u64) -> Self {
         Self { budget, ..self }
+    }
+
+    /// Lets kernels race on shared memory and read it uninitialised, for those that do so on purpose.
+    #[must_use]
+    pub fn without_shared_checks(self) -> Self {
+        Self { check_shared: false, ..self }
     }
 
     /// Keeps what kernels print for [`take_output`](Self::take_output), instead of printing it.
@@ -97,7 +109,7 @@ impl Cpu {
         Ok((interface, geometry))
     }
 
-    /// Runs a kernel that has passed the checks.
+    /// Runs a kernel that has passed the checks, and says how many instructions that took.
     pub(crate) fn run(
         &self,
         module: &Module,
@@ -105,9 +117,10 @@ impl Cpu {
         &Geometry { grid, block, shared, .. }: &Geometry,
         params: &[&[u8]],
         buffers: &[interpreter::Buffer<'_>],
-    ) -> Result<()> {
+    ) -> Result<u64> {
+        let &Self { budget, check_shared, .. } = self;
         let launch =
-            interpreter::Launch { grid, block, shared, params, buffers, budget: self.budget };
+            interpreter::Launch { grid, block, shared, params, buffers, budget, check_shared };
         self.with(module, |loaded| {
             let outcome = loaded.launch(symbol, &launch);
             match &self.output {
@@ -172,6 +185,7 @@ impl LaunchTarget for &Cpu {
         let bytes = call.bytes();
         let params: Vec<_> = places(call.params).map(|(_, place)| &bytes[place]).collect();
         cpu.run(call.entry.origin.module()?, &interface.symbol, &geometry, &params, &buffers)
+            .map(drop)
     }
 }
 

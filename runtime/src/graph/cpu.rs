@@ -17,7 +17,7 @@ use crate::Cpu;
 use crate::call::{Call, places};
 use crate::error::{Error, ErrorKind, Result, bail};
 
-/// How many instructions of the target's budget one turn of a loop counts as.
+/// How many instructions of the target's budget one turn of a loop counts as, besides its kernels'.
 const TURN_COST: u64 = 256;
 
 /// A `Vec` of any element type.
@@ -128,7 +128,8 @@ impl Engine for Cpu {
     fn replay(&self, (): &mut (), program: &Program, buffers: &mut Buffers<Self>) -> Result<()> {
         let cells =
             buffers.all()?.map(|storage| Cell::from_mut(storage.bytes_mut()).as_slice_of_cells());
-        Run { cpu: self, program, buffers: cells.collect() }.body(program.all())
+        Run { cpu: self, program, buffers: cells.collect(), spent: Cell::new(0) }
+            .body(program.all())
     }
 }
 
@@ -137,6 +138,8 @@ struct Run<'r> {
     cpu: &'r Cpu,
     program: &'r Program,
     buffers: Vec<&'r [Cell<u8>]>,
+    /// Instructions so far.
+    spent: Cell<u64>,
 }
 
 impl Run<'_> {
@@ -150,7 +153,9 @@ impl Run<'_> {
         let is_set = |flag: &Region| self.cells(flag.span).iter().any(|byte| byte.get() != 0);
         match &self.program.steps[step].op {
             Op::Kernel(launch) => {
-                self.kernel(launch).map_err(|error| error.in_kernel(&launch.name))?
+                let blame = |error: Error| error.in_kernel(&launch.name).in_node(step);
+                let cost = self.kernel(launch).map_err(blame)?;
+                self.spent.update(|spent| spent + cost);
             }
             Op::Copy { from, to, .. } => {
                 self.store(to, self.cells(from.span).iter().map(Cell::get))
@@ -159,13 +164,16 @@ impl Run<'_> {
             Op::Body(Control::If(flag)) if !is_set(flag) => {}
             Op::Body(Control::Once | Control::If(_)) => body()?,
             Op::Body(Control::While(flag)) => {
-                let limit = self.cpu.budget / TURN_COST;
-                (0..limit).take_while(|_| is_set(flag)).try_for_each(|_| body())?;
-                if is_set(flag) {
-                    bail!(
-                        Fault,
-                        "a `while_nonzero` has not ended after {limit} turns; `Cpu::with_budget` allows more"
-                    );
+                let (start, budget) = (self.spent.get(), self.cpu.budget);
+                while is_set(flag) {
+                    if self.spent.get() - start > budget {
+                        bail!(
+                            Fault,
+                            "a `while_nonzero` has not ended after {budget} instructions; `Cpu::with_budget` allows more"
+                        );
+                    }
+                    self.spent.update(|spent| spent + TURN_COST);
+                    body()?;
                 }
             }
             Op::Raw(_) | Op::Captured(_) => {
@@ -175,7 +183,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn kernel(&self, launch: &Launch) -> Result<()> {
+    fn kernel(&self, launch: &Launch) -> Result<u64> {
         let Launch { params, spans, .. } = launch;
         let (mut bytes, places) = (launch.bytes.clone(), Vec::from_iter(places(params)));
         let mut buffers = Vec::new();
