@@ -153,16 +153,24 @@ fn main() -> Result<()> {
         func: function, gridDimX: 1, gridDimY: 1, gridDimZ: 1, blockDimX: threads, blockDimY: 1, blockDimZ: 1,
         sharedMemBytes: 0, kernelParams: params, extra: null_mut(), kern: null_mut(), ctx: null_mut(),
     };
+    // The buffers are lent, since the bare calls allocate none.
+    let build = |buffers: &mut Vec<CudaSlice<f32>>| {
+        let mut graph = Graph::new(stream);
+        let handles = Vec::from_iter(buffers.drain(..2).map(|buffer| graph.add(buffer)));
+        for _ in 0..KERNELS {
+            launch!(saxpy<<<1, BLOCK, 0, &mut graph>>>(1.0, handles[0], handles[1]))?;
+        }
+        let mut ready = graph.instantiate()?;
+        handles.into_iter().try_for_each(|handle| ready.take(handle).map(|it| buffers.push(it)))
+    };
     compare(
         "building and dropping one chain, per node",
-        (51, KERNELS),
-        &mut (),
+        (101, KERNELS),
+        &mut ys,
         &[
             // SAFETY: the function is alive.
-            ("bare driver calls", &|()| unsafe { build_bare(&node) }),
-            ("Graph, with its buffers (target: 1.2x)", &|()| {
-                chain.record(stream)?.0.instantiate().map(drop)
-            }),
+            ("bare driver calls", &|_| unsafe { build_bare(&node) }),
+            ("Graph (target: 1.2x)", &build),
         ],
     )?;
 

@@ -55,7 +55,7 @@ on_both_backends! {
         graph.upload(input, x)?;
         launch!(mix<<<1, 4, 0, &mut graph>>>(1, None, x))?;
         graph.copy(x, y.slice(1..4)?)?;
-        graph.download(y.slice(2..)?, output)?;
+        graph.download(y.slice(2..4)?, output.slice(..2)?)?;
 
         let mut ready = graph.instantiate()?;
         for first in [1, 10] {

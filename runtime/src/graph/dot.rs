@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::backend::Engine;
 use super::buffers::{Buffers, Region};
-use super::edges::{Access, Resource};
+use super::edges::{Access, Resource, merge};
 use super::program::{Control, Op, Program};
 
 pub(super) struct Dot<'g, B: Engine> {
@@ -88,12 +88,7 @@ impl<B: Engine> Dot<'_, B> {
                     .filter(|access| access.resource == Resource::Everything),
             )
             .collect();
-        conflicts.sort_unstable();
-        conflicts.dedup_by(|next, kept| {
-            let joins = next.resource == kept.resource && next.start <= kept.end;
-            kept.end = if joins { kept.end.max(next.end) } else { kept.end };
-            joins
-        });
+        merge(&mut conflicts);
         let reason = |Access { resource, start, end, .. }| match resource {
             Resource::Buffer(buffer) => self.buffers.describe(buffer, start, end),
             Resource::Variables(_) => "module variables".to_owned(),

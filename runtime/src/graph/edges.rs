@@ -3,6 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::handle::Span;
+use super::history::History;
+
+/// How many nodes [`reduce`] follows at a time.
+const BATCH: usize = u64::BITS as usize;
 
 /// Something that nodes can contend for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +51,17 @@ impl Access {
     }
 }
 
+/// Sorts accesses, and joins those of one kind that touch.
+pub(super) fn merge(accesses: &mut Vec<Access>) {
+    accesses.sort_unstable_by_key(|access| (access.resource, access.write, access.start));
+    accesses.dedup_by(|next, kept| {
+        let joins =
+            (next.resource, next.write) == (kept.resource, kept.write) && next.start <= kept.end;
+        kept.end = if joins { kept.end.max(next.end) } else { kept.end };
+        joins
+    });
+}
+
 /// Gives each node's predecessors, in ascending order.
 ///
 /// A node is its accesses, and the earlier nodes that it was told to follow. It comes after every
@@ -55,69 +70,46 @@ pub(super) fn infer<'a>(
     nodes: impl Iterator<Item = (&'a [Access], impl Iterator<Item = usize>)>,
 ) -> Vec<Vec<usize>> {
     let mut histories = BTreeMap::<Resource, History>::new();
-    let (mut barrier, mut since_barrier) = (None, 0);
-    let predecessors = |(node, (accesses, told)): (usize, (&[Access], _))| {
-        let mut earlier = Vec::from_iter(barrier);
-        earlier.extend(told);
+    let (mut edges, mut earlier, mut barrier) = (Vec::new(), Vec::new(), None);
+    for (node, (accesses, told)) in nodes.enumerate() {
+        earlier.clear();
+        earlier.extend(told.chain(barrier));
         for access in accesses.iter().filter(|access| access.start < access.end) {
             if access.resource == Resource::Everything {
-                earlier.extend(since_barrier..node);
-                (barrier, since_barrier) = (Some(node), node);
+                earlier.extend(barrier.replace(node).unwrap_or(0)..node);
             } else {
                 histories.entry(access.resource).or_default().record(node, access, &mut earlier);
             }
         }
         earlier.retain(|&other| other != node);
-        earlier.sort_unstable();
+        earlier.sort();
         earlier.dedup();
-        earlier
-    };
-    let mut edges: Vec<_> = nodes.enumerate().map(predecessors).collect();
+        edges.push(if earlier.len() > BATCH {
+            unimplied(&earlier, &edges)
+        } else {
+            earlier.clone()
+        });
+    }
     reduce(&mut edges);
     edges
 }
 
-/// Who has used a resource. Each key starts a range that ends at the next.
-#[derive(Default)]
-struct History(BTreeMap<usize, Users>);
-
-#[derive(Clone, Default)]
-struct Users {
-    writer: Option<usize>,
-    /// Those since the writer.
-    readers: Vec<usize>,
-}
-
-impl History {
-    /// Notes the access, and adds to `earlier` the nodes that it has to follow.
-    fn record(&mut self, node: usize, access: &Access, earlier: &mut Vec<usize>) {
-        let &Access { start, end, write, .. } = access;
-        self.split(start);
-        self.split(end);
-        let mut merged = Vec::new();
-        for (&at, users) in self.0.range_mut(start..end) {
-            earlier.extend(users.writer);
-            if !write {
-                users.readers.push(node);
-                continue;
-            }
-            earlier.append(&mut users.readers);
-            users.writer = Some(node);
-            merged.extend((at != start).then_some(at));
+/// The sorted `candidates` that lead to no other. Thinning a long list at once keeps memory linear.
+fn unimplied(candidates: &[usize], edges: &[Vec<usize>]) -> Vec<usize> {
+    let first = candidates[0];
+    let mut implied = vec![false; edges.len() - first];
+    let (mut left, mut kept) = (candidates.iter().rev().peekable(), Vec::new());
+    for node in (first..edges.len()).rev() {
+        if left.next_if_eq(&&node).is_some() && !implied[node - first] {
+            kept.push(node);
+        } else if !implied[node - first] {
+            continue;
         }
-        for at in merged {
-            self.0.remove(&at);
-        }
+        let sources = edges[node].iter().rev().take_while(|&&source| source >= first);
+        sources.for_each(|source| implied[source - first] = true);
     }
-
-    fn split(&mut self, at: usize) {
-        match self.0.range(..=at).next_back() {
-            Some((&start, _)) if start == at => {}
-            around => {
-                _ = self.0.insert(at, around.map(|(_, users)| users.clone()).unwrap_or_default())
-            }
-        }
-    }
+    kept.reverse();
+    kept
 }
 
 /// Removes each edge that a longer path implies.
@@ -125,7 +117,6 @@ impl History {
 /// It follows 64 sources at a time, one to a bit, and only as far as their last edge. So memory is
 /// linear, and so is time unless many edges are long.
 fn reduce(edges: &mut [Vec<usize>]) {
-    const BATCH: usize = u64::BITS as usize;
     let mut last_in_doubt = vec![0; edges.len().div_ceil(BATCH)];
     for (node, earlier) in edges.iter().enumerate() {
         // No path leads from a node's latest predecessor to another.
@@ -188,14 +179,23 @@ mod tests {
                 let mut accesses = Vec::new();
                 for _ in 0..below(4) {
                     let (resource, start) = (Resource::Buffer(below(1 + round % 20)), below(12));
+                    // Some rounds cut one buffer finely, so that a wide access meets many others.
+                    let (resource, start, len) = match (round % 4, below(40)) {
+                        (3, 0) => (Resource::Buffer(0), 0, 400),
+                        (3, _) => (Resource::Buffer(0), below(400), 2),
+                        _ => (resource, start, below(8)),
+                    };
                     accesses.push(Access {
                         resource,
                         start,
-                        end: start + below(8),
+                        end: start + len,
                         write: below(3) == 0,
                     });
                 }
-                accesses.extend((below(90) == 0).then(|| Access::exclusive(Resource::Everything)));
+                accesses.extend(
+                    (below(if round % 2 == 0 { 90 } else { 9000 }) == 0)
+                        .then(|| Access::exclusive(Resource::Everything)),
+                );
                 nodes.push((accesses, (node > 0 && below(10) == 0).then(|| below(node))));
             }
             let inferred =

@@ -106,6 +106,23 @@ impl<T> fmt::Debug for Handle<T> {
 #[derive(Clone, Copy, Debug)]
 pub struct Pinned<T>(pub(super) Handle<T>);
 
+impl<T> Pinned<T> {
+    /// The number of elements.
+    pub fn len(self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Some of the elements.
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        self.0.slice(range).map(Self)
+    }
+}
+
 /// The memory of a launch on a graph.
 pub enum Handles {}
 

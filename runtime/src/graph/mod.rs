@@ -28,6 +28,7 @@ mod dot;
 mod edges;
 mod gpu;
 mod handle;
+mod history;
 mod launch;
 mod params;
 mod program;

@@ -4,7 +4,7 @@ use std::iter::successors;
 use std::ops::Range;
 
 use super::buffers::Region;
-use super::edges::{Access, infer};
+use super::edges::{Access, infer, merge};
 use super::gpu::Captured;
 use super::launch::Launch;
 use super::{NodeParams, unique_id};
@@ -160,8 +160,7 @@ impl Program {
         let all = [node.index].into_iter().chain(self.members(node.index + 1..end));
         let mut accesses: Vec<_> =
             all.flat_map(|step| &self.steps[step].accesses).copied().collect();
-        accesses.sort_unstable();
-        accesses.dedup();
+        merge(&mut accesses);
         let step = &mut self.steps[node.index];
         (step.accesses, step.end) = (accesses, end);
         Ok(())
