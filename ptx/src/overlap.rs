@@ -46,8 +46,7 @@ pub fn overlap(text: &str, module: &Module, multiprocessors: u32) -> Option<Stri
 
     let lockstep = module.target < Target::new(7, 0);
     for entry in module.entries.iter().filter(|entry| !entry.manages_overlap(text)) {
-        edits.push((entry.body.start..entry.body.start, trigger.as_str().into()));
-        add_waits(text, entry.body.clone(), &mut edits);
+        synchronise(text, entry.body.clone(), &trigger, &mut edits);
         make_loads_coherent(text, entry.body.clone(), lockstep, &mut edits)?;
     }
     for body in module.functions.iter().filter_map(|function| function.body.clone()) {
@@ -66,14 +65,14 @@ pub fn overlap(text: &str, module: &Module, multiprocessors: u32) -> Option<Stri
     Some(rewritten)
 }
 
-/// One line for the start of a body. Its registers have a scope of their own, so they clash with none.
+/// One line that lets the next kernel start. Its registers have a scope of their own, so they clash with none.
 ///
 /// Only a grid of at most two blocks a multiprocessor lets its successor start early: behind a
 /// larger one the waiting blocks take the room of working ones, which can double the time. No result
 /// depends on this choice, so the count may wrap.
 fn trigger(multiprocessors: u32) -> String {
     format!(
-        " {{ .reg .b32 %x, %y, %z; .reg .pred %few; \
+        "{{ .reg .b32 %x, %y, %z; .reg .pred %few; \
          mov.u32 %x, %nctaid.x; mov.u32 %y, %nctaid.y; mov.u32 %z, %nctaid.z; \
          mul.lo.u32 %y, %y, %z; mul.lo.u32 %x, %x, %y; setp.le.u32 %few, %x, {}; \
          @%few griddepcontrol.launch_dependents; }} ",
@@ -83,28 +82,59 @@ fn trigger(multiprocessors: u32) -> String {
 
 /// Makes each thread wait once, as late as is plainly safe: after the arithmetic that a body starts
 /// with, which then runs beside the predecessor. A thread that branches away earlier waits there.
-fn add_waits(text: &str, body: Range<usize>, edits: &mut Vec<Edit<'_>>) {
+///
+/// The trigger follows the first loads, whose latency hides its cost.
+fn synchronise<'a>(text: &str, body: Range<usize>, trigger: &'a str, edits: &mut Vec<Edit<'a>>) {
     const WAIT: &str = "griddepcontrol.wait; ";
-    const PRIVATE: [&str; 21] = [
-        ".reg", ".local", ".shared", "add", "and", "cvt", "cvta", "div", "mad", "max", "min",
-        "mov", "mul", "neg", "or", "rem", "selp", "setp", "shl", "shr", "sub",
-    ];
     let mut tokens = Lexer::over(text, body);
+    let mut last = Statement::next(&mut tokens);
     loop {
+        match last {
+            (_, Statement::Private) => {}
+            (at, Statement::Branch(guard)) => edits.push((at..at, (guard + WAIT).into())),
+            _ => break,
+        }
+        last = Statement::next(&mut tokens);
+    }
+    let mut at = last.0;
+    edits.push((at..at, WAIT.into()));
+    while let (_, statement @ (Statement::Private | Statement::Load)) = last {
+        last = Statement::next(&mut tokens);
+        at = if matches!(statement, Statement::Load) { last.0 } else { at };
+    }
+    edits.push((at..at, trigger.into()));
+}
+
+enum Statement {
+    /// A declaration, or an instruction that sees nothing of another kernel.
+    Private,
+    Load,
+    /// A branch with a guard, such as `@!p `.
+    Branch(String),
+    Other,
+}
+
+impl Statement {
+    /// Reads one, and gives its offset too.
+    fn next(tokens: &mut Lexer<'_>) -> (usize, Self) {
+        const PRIVATE: &str = ".reg .local .shared add and cvt cvta div mad max min mov mul neg or rem selp setp shl shr sub";
         let start = tokens.peek().map_or(tokens.offset(), |token| token.start);
         let guard = tokens.eat("@").then(|| {
             let not = if tokens.eat("!") { "!" } else { "" };
             format!("@{not}{} ", tokens.word().unwrap_or_default())
         });
-        let mut next = || tokens.next().map_or("", |token| token.text);
-        match (guard, [next(), next()]) {
-            (Some(guard), ["bra", _]) => edits.push((start..start, (guard + WAIT).into())),
-            (_, ["ld", ".param"]) => {}
-            // A label may be named like an instruction, but has no modifier.
-            (_, [word, modifier]) if PRIVATE.contains(&word) && modifier.starts_with('.') => {}
-            _ => return edits.push((start..start, WAIT.into())),
-        }
+        let words = [(); 2].map(|()| tokens.next().map_or("", |token| token.text));
         tokens.find(|token| token.text == ";");
+        let statement = match words {
+            // A label may be named like an instruction.
+            [_, ":"] => Self::Other,
+            ["bra", _] => guard.map_or(Self::Other, Self::Branch),
+            ["ld", ".param"] => Self::Private,
+            ["ld", _] => Self::Load,
+            [word, _] if PRIVATE.split(' ').any(|known| known == word) => Self::Private,
+            _ => Self::Other,
+        };
+        (start, statement)
     }
 }
 

@@ -8,6 +8,10 @@ use std::process::Command;
 use common::{HEADER, files};
 use triple_chevron_ptx::{Module, Target, Version, clean, overlap};
 
+const TRIGGER: &str = "{ .reg .b32 %x, %y, %z; .reg .pred %few; mov.u32 %x, %nctaid.x; \
+    mov.u32 %y, %nctaid.y; mov.u32 %z, %nctaid.z; mul.lo.u32 %y, %y, %z; mul.lo.u32 %x, %x, %y; \
+    setp.le.u32 %few, %x, 264; @%few griddepcontrol.launch_dependents; } ";
+
 fn rewrite(text: &str) -> Option<String> {
     overlap(text, &Module::parse(text).unwrap(), 132)
 }
@@ -24,8 +28,8 @@ fn every_entry_waits_before_it_touches_memory_and_lines_keep_their_numbers() {
         assert_eq!(after.target, before.target.max(Target::new(9, 0)));
         assert_eq!(rewritten.lines().count(), text.lines().count(), "{name}");
         for entry in &after.entries {
-            let (trigger, rest) = rewritten[entry.body.clone()].split_once('}').unwrap();
-            assert!(trigger.ends_with("264; @%few griddepcontrol.launch_dependents; "));
+            let rest = &rewritten[entry.body.clone()];
+            assert_eq!(rest.matches(TRIGGER).count(), 1);
             let unguarded =
                 |(at, _): &(usize, _)| !rest[..*at].rsplit(';').next().unwrap().contains('@');
             let (wait, _) = rest.match_indices("griddepcontrol.wait;").find(unguarded).unwrap();
@@ -41,18 +45,20 @@ fn every_entry_waits_before_it_touches_memory_and_lines_keep_their_numbers() {
 
 #[test]
 fn every_way_out_of_the_opening_arithmetic_waits() {
+    // `^` marks a wait, and `*` the trigger.
     for marked in [
-        "^",
-        ".reg .b32 a; ld.param.u32 a, [n]; @p add.u32 a, a, 1; ^ld.u32 a, [a];",
-        "@p ^@p bra A; mov.b64 {a, b}, c; @!q ^@!q bra.uni A; ^@p st.global.u32 [a], b; A: ret;",
-        "add.u32 a, a, 1; ^add: add.u32 a, a, 1; @p bra add;",
-        "^bra A; A: ret;",
-        "^@p ret;",
-        "^{ .reg .b32 p; @p bra A; }",
+        "^*",
+        ".reg .b32 a; ld.param.u32 a, [n]; @p add.u32 a, a, 1; ^ld.u32 a, [a];*",
+        "^ld.u32 a, [a]; add.u32 a, a, 1; ld.u32 b, [a]; *add.u32 a, a, b; @p bra A; ld.u32 a, [a];",
+        "@p ^@p bra A; mov.b64 {a, b}, c; @!q ^@!q bra.uni A; ^*@p st.global.u32 [a], b; A: ret;",
+        "add.u32 a, a, 1; ^*add: add.u32 a, a, 1; @p bra add;",
+        "^*bra A; A: ret;",
+        "^*@p ret;",
+        "^*{ .reg .b32 p; @p bra A; }",
     ] {
-        let plain = marked.replace("@p ^", "").replace("@!q ^", "").replace('^', "");
+        let plain = marked.replace("@p ^", "").replace("@!q ^", "").replace(['^', '*'], "");
         let rewritten = rewrite(&format!("{HEADER}.entry k() {{{plain}}}")).unwrap();
-        let body = rewritten.split_once("launch_dependents; } ").unwrap().1;
+        let body = rewritten.split_once('{').unwrap().1.replace(TRIGGER, "*");
         assert_eq!(body.replace("griddepcontrol.wait; ", "^"), format!("{marked}}}"));
     }
 }
@@ -66,7 +72,7 @@ fn only_instructions_change() {
     );
     let rewritten = rewrite(&text).unwrap();
     assert!(rewritten.contains("{ ld.global.ca.v2.f32 {a, b}, [p]; ld.global.u8 ldu, [p]; }"));
-    assert!(rewritten.contains("wait; .pragma \"ld.global.nc\"; ld .global /* .nc */ .u8 tex, [p]; // griddepcontrol.wait; ldu.u8"));
+    assert!(rewritten.contains("dependents; } .pragma \"ld.global.nc\"; ld .global /* .nc */ .u8 tex, [p]; // griddepcontrol.wait; ldu.u8"));
 }
 
 #[test]
