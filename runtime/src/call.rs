@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::ptr::from_ref;
 use std::slice::{Iter, IterMut};
 
-use crate::config::{Chevrons, Config};
+use crate::config::{Chevrons, Request};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::kernel::{Entry, Kernel};
 use crate::limits::Geometry;
@@ -118,7 +118,15 @@ impl<P, N, const PASSED: usize, const TOTAL: usize> Permit<'_, P, N, PASSED, TOT
         mut arguments: impl Arguments<P> + Pack<W::Memory>,
     ) -> Result<W::Output> {
         let Self { entry, .. } = self;
-        let (config, target) = (&chevrons.config, chevrons.target);
+        let Chevrons { config, target } = chevrons;
+        let other;
+        let request = match config.plain() {
+            Some(plain) => Request::Plain(plain),
+            None => {
+                other = config;
+                Request::Other(&other)
+            }
+        };
         let listed = arguments.listed();
         let (mut stack, mut heap);
         let (params, slots, pointers): (&[_], &mut [_], &mut [_]) = if let Some(params) = &listed {
@@ -130,7 +138,7 @@ impl<P, N, const PASSED: usize, const TOTAL: usize> Permit<'_, P, N, PASSED, TOT
             (&entry.declaration.params.unwrap_or_default()[..TOTAL], &mut stack.0, &mut stack.1)
         };
         arguments.pack(&mut Slots(params.iter().zip(&mut *slots)));
-        entry.blame(|| W::submit(target, Call { entry, config, params, slots, pointers }))
+        entry.blame(|| W::submit(target, Call { entry, request, params, slots, pointers }))
     }
 }
 
@@ -212,7 +220,7 @@ const _: () = assert!(cfg!(target_endian = "little"));
 /// A launch as plain data, and the checks that every target makes of it.
 pub struct Call<'c, 'a, M: Memory> {
     pub(crate) entry: &'c Entry,
-    pub(crate) config: &'c Config,
+    pub(crate) request: Request<'c>,
     pub(crate) params: &'c [Parameter],
     /// One for each parameter.
     pub(crate) slots: &'c mut [Slot<'a, M>],
@@ -248,8 +256,10 @@ impl<M: Memory> Call<'_, '_, M> {
     #[inline]
     fn common_len(&self, param: &Parameter, buffers: &[usize]) -> Result<u64> {
         let (mut shortest, mut longest) = (usize::MAX, 0);
-        for len in buffers.iter().filter_map(|&at| self.slots[at].len()) {
-            (shortest, longest) = (shortest.min(len), longest.max(len));
+        for &at in buffers {
+            if let Some(len) = self.slots[at].len() {
+                (shortest, longest) = (shortest.min(len), longest.max(len));
+            }
         }
         if shortest >= longest && longest <= param.max_len {
             return Ok(longest as u64);

@@ -1,5 +1,7 @@
 //! What stands between `<<<` and `>>>`, as the caller gave it.
 
+use std::num::NonZeroU32;
+
 use cudarc::driver::LaunchConfig;
 
 /// An integer of any type. It is widened, never truncated, so errors show the caller's value.
@@ -78,6 +80,50 @@ impl Config {
     #[inline]
     fn of(grid: Grid) -> Self {
         Self { grid, block: None, shared: 0, cluster: None, cooperative: false, priority: None }
+    }
+
+    /// This is inlined into each launch, where most of it is decided by the compiler.
+    #[inline(always)]
+    pub(crate) fn plain(&self) -> Option<Plain> {
+        let Self {
+            grid: Grid::Blocks(grid),
+            block: Some(block),
+            shared,
+            cluster: None,
+            cooperative: false,
+            priority: None,
+        } = *self
+        else {
+            return None;
+        };
+        let axis = |value: i128| NonZeroU32::new(value.try_into().ok()?);
+        let axes = |[x, y, z]: [i128; 3]| Some([axis(x)?, axis(y)?, axis(z)?]);
+        Some(Plain { grid: axes(grid)?, block: axes(block)?, shared: shared.try_into().ok()? })
+    }
+}
+
+/// The commonest kind of configuration: extents that are given and not empty, and no attribute.
+#[derive(Clone, Copy)]
+pub(crate) struct Plain {
+    pub grid: [NonZeroU32; 3],
+    pub block: [NonZeroU32; 3],
+    pub shared: u16,
+}
+
+/// A configuration in the smallest form that holds it.
+pub(crate) enum Request<'c> {
+    Plain(Plain),
+    Other(&'c Config),
+}
+
+impl Request<'_> {
+    pub fn config(&self) -> Config {
+        match *self {
+            Self::Plain(Plain { grid, block, shared }) => {
+                Chevrons::pair(grid.map(u32::from), block.map(u32::from)).shared(shared).config
+            }
+            Self::Other(config) => *config,
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::iter::zip;
 use triple_chevron_ptx::Entry;
 
 use crate::Device;
-use crate::config::{Config, Grid};
+use crate::config::{Config, Grid, Plain, Request};
 use crate::error::{Result, bail};
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
@@ -74,19 +74,19 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    /// The commonest kind of configuration, in a few instructions: given extents, within their limits,
-    /// that need no attribute and no opting in. [`resolve`](Self::resolve) has the last word on others.
+    /// Passes, in a few instructions, a plain configuration that is within its limits and needs no
+    /// opting in. [`resolve`](Self::resolve) has the last word on all others.
     #[inline]
-    pub fn ordinary(&self, config: &Config) -> Option<Geometry> {
-        let (Grid::Blocks(grid), Some(block), None, false, None) =
-            (&config.grid, &config.block, &config.cluster, config.cooperative, config.priority)
-        else {
-            return None;
+    pub fn ordinary(&self, request: &Request<'_>) -> Option<Geometry> {
+        let &Request::Plain(Plain { grid, block, shared }) = request else { return None };
+        let (device, directives, shared) = (&self.device, &self.directives, shared.into());
+        let (grid, block) = (grid.map(u32::from), block.map(u32::from));
+        let fits = |extent: [u32; 3], limits: [u32; 3]| {
+            zip(extent, limits).all(|(value, limit)| value <= limit)
         };
-        let (device, directives) = (&self.device, &self.directives);
-        let (grid, block) = (narrow(grid, device.max_grid)?, narrow(block, device.max_block)?);
-        let shared = u16::try_from(config.shared).ok()?.into();
-        ((1..=self.threads).contains(&(block[0] * block[1] * block[2]))
+        (fits(grid, device.max_grid)
+            && fits(block, device.max_block)
+            && block[0] * block[1] * block[2] <= self.threads
             && !self.needs_opt_in(shared)
             && directives.required_threads.is_none_or(|required| required == block)
             && directives.required_cluster.is_none()
@@ -251,13 +251,6 @@ impl Limits {
         }
         Ok(Some(cluster))
     }
-}
-
-#[inline]
-fn narrow(&[x, y, z]: &[i128; 3], limits: [u32; 3]) -> Option<[u32; 3]> {
-    let narrow = [x as u32, y as u32, z as u32];
-    ((x | y | z) >> 32 == 0 && zip(narrow, limits).all(|(value, limit)| value <= limit))
-        .then_some(narrow)
 }
 
 #[inline]

@@ -104,7 +104,7 @@ impl Cpu {
         let static_shared =
             self.with(module, |loaded| loaded.static_shared(&interface.symbol).map_err(refused))?;
         let limits = Limits { device, directives, threads, registers: 0, static_shared };
-        let geometry = limits.resolve(call.config, |_| Ok(threads.min(256)))?;
+        let geometry = limits.resolve(&call.request.config(), |_| Ok(threads.min(256)))?;
         call.complete(&interface, &geometry)?;
         Ok((interface, geometry))
     }

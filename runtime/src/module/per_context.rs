@@ -1,7 +1,6 @@
 //! A cache with one value for each living `CudaContext`, read without a lock.
 
 use std::cell::UnsafeCell;
-use std::iter::successors;
 use std::ptr::null_mut;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -35,9 +34,10 @@ impl<T, Context> PerContext<T, Context> {
 
     #[inline]
     pub fn get<'a>(&'a self, context: &'a Arc<Context>) -> Option<&'a T> {
-        let mut slots = successors(Some(self), |slot| slot.next.get().map(Box::as_ref));
-        let slot =
-            slots.find(|slot| slot.key.load(Acquire).cast_const() == Arc::as_ptr(context))?;
+        let mut slot = self;
+        while slot.key.load(Acquire).cast_const() != Arc::as_ptr(context) {
+            slot = slot.next.get()?;
+        }
         // SAFETY: the key was published after the value, which stays while `context` is borrowed.
         unsafe { &*slot.value.get() }.as_ref().map(|(_, value)| value)
     }
@@ -91,6 +91,9 @@ mod tests {
                 });
             }
         });
-        assert!(successors(Some(&cache), |slot| slot.next.get().map(Box::as_ref)).count() <= 5);
+        assert!(
+            std::iter::successors(Some(&cache), |slot| slot.next.get().map(Box::as_ref)).count()
+                <= 5
+        );
     }
 }

@@ -54,7 +54,7 @@ impl LaunchTarget for &CudaStream {
     fn submit(stream: Self, mut call: Call<'_, '_, Gpu>) -> Result<()> {
         let function = call.entry.function(stream.context())?;
         // The two arms are apart so that the commonest launch is compiled with what is known of it.
-        match function.limits.ordinary(call.config) {
+        match function.limits.ordinary(&call.request) {
             Some(geometry) => launch(stream, function, geometry, &mut call),
             None => unusual(stream, function, &mut call),
         }
@@ -63,7 +63,7 @@ impl LaunchTarget for &CudaStream {
 
 #[inline(never)]
 fn unusual(stream: &CudaStream, function: &Function, call: &mut Call<'_, '_, Gpu>) -> Result<()> {
-    launch(stream, function, function.geometry(call.config)?, call)
+    launch(stream, function, function.geometry(&call.request.config())?, call)
 }
 
 /// The stream's context is the function's and is current.
@@ -78,11 +78,10 @@ fn launch(
     if geometry.is_empty() {
         return Ok(());
     }
-    let start = move |call: &mut Call<'_, '_, Gpu>| {
-        let params = call.kernel_params()?;
-        // SAFETY: the arguments match the entry and are ordered on this stream. The kernel's
-        // author, or the caller of an `unsafe fn`, answers for what it does with them.
-        unsafe { enqueue(function, &geometry, stream, params) }
+    // SAFETY: the arguments match the entry and are ordered on this stream. The kernel's author, or
+    // the caller of an `unsafe fn`, answers for what it does with them.
+    let start = move |call: &mut Call<'_, '_, Gpu>| unsafe {
+        enqueue(function, &geometry, stream, call.kernel_params()?)
     };
     let mut buffers = call.slots.iter().flat_map(|slot| &slot.buffer);
     if buffers.all(|buffer| eq(buffer.settled_on, stream)) {

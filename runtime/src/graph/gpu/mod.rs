@@ -59,8 +59,8 @@ impl Engine for Arc<CudaStream> {
 
     fn check(&self, call: &mut Call<'_, '_, Handles>) -> Result<Prepared> {
         let function = call.entry.function(self.context())?.clone();
-        let ordinary = function.limits.ordinary(call.config);
-        let geometry = ordinary.map_or_else(|| function.geometry(call.config), Ok)?;
+        let ordinary = function.limits.ordinary(&call.request);
+        let geometry = ordinary.map_or_else(|| function.geometry(&call.request.config()), Ok)?;
         call.complete(&function.interface, &geometry)?;
         Ok(Prepared { geometry, stateful: function.interface.stateful, code: Code::Gpu(function) })
     }
