@@ -67,7 +67,7 @@ fn a_buffer_of_another_device_is_refused() {
 }
 
 #[test]
-fn each_call_can_fail_and_no_graph_is_left() {
+fn each_call_can_fail_and_nothing_is_left() {
     Machine::default().run(|driver| {
         for after in 0.. {
             let [stream] = streams();
@@ -83,9 +83,7 @@ fn each_call_can_fail_and_no_graph_is_left() {
             let failed = calls[after].name;
             assert_eq!(ready.err().and_then(|error| error.driver_code()), Some(999), "{failed}");
             drop(stream);
-            // cudarc loses an allocation, and its first event, if making an event for it fails.
-            let live = Live { allocations: 0, events: 0, ..driver.live() };
-            assert_eq!(live, Live::default(), "call {after}, {failed}");
+            assert_eq!(driver.live(), Live::default(), "call {after}, {failed}");
         }
     });
 }
