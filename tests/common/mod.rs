@@ -15,22 +15,24 @@ macro_rules! on_both_targets {
             use super::*;
 
             #[test]
-            fn cpu() {
+            fn cpu() -> triple_chevron::Result<()> {
                 let $bench = $crate::common::OnCpu::new();
-                $body
+                $body;
+                Ok(())
             }
 
             #[test]
             #[ignore = "needs a GPU"]
-            fn gpu() {
+            fn gpu() -> triple_chevron::Result<()> {
                 let $bench = $crate::common::OnGpu::new();
-                $body
+                $body;
+                Ok(())
             }
         }
     )*};
 }
 
-pub struct OnCpu(Cpu);
+pub struct OnCpu(pub Cpu);
 
 impl OnCpu {
     pub fn new() -> Self {

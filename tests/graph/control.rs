@@ -10,9 +10,9 @@ fn tick(graph: &mut Graph<impl Backend>, counter: Handle<u32>) -> Result<()> {
     launch!(count_down<<<1, 1, 0, graph>>>(counter)).map(drop)
 }
 
-on_both_backends! {
-    fn a_child_is_one_node_with_the_accesses_of_all(on: Backend) {
-        let mut graph = Graph::new(&on);
+on_both_targets! {
+    fn a_child_is_one_node_with_the_accesses_of_all(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let (x, y) = (graph.zeros::<u32>(1)?, graph.zeros::<u32>(1)?);
         let before = graph.fill(x, 10)?;
         let child = graph.child(|graph| tick(graph, x).and(graph.child(|graph| tick(graph, x))).map(drop))?;
@@ -24,8 +24,8 @@ on_both_backends! {
         assert_eq!(ready.read(y)?, [8]);
     }
 
-    fn a_branch_reads_its_flag_at_each_launch(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn a_branch_reads_its_flag_at_each_launch(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let (flag, x) = (graph.zeros::<u32>(1)?, graph.add_copy(&[10])?);
         graph.if_nonzero(flag, |graph| tick(graph, x))?;
         let mut ready = graph.instantiate()?;
@@ -36,8 +36,8 @@ on_both_backends! {
         }
     }
 
-    fn loops_nest_in_each_other_and_in_a_child(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn loops_nest_in_each_other_and_in_a_child(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let [outer, inner, total] = [(); 3].map(|()| graph.zeros::<u32>(1).unwrap());
         graph.fill(total, 100)?;
         graph.child(|graph| {
@@ -56,8 +56,8 @@ on_both_backends! {
         }
     }
 
-    fn nodes_inside_bodies_can_be_updated_and_turned_off(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn nodes_inside_bodies_can_be_updated_and_turned_off(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let (flag, y) = (graph.add_copy(&[1])?, graph.zeros::<u32>(2)?);
         let (parts, mut nodes) = ([y.slice(..1)?, y.slice(1..)?], Vec::new());
         let mut record = |graph: &mut Graph<_>, part| {
@@ -75,8 +75,8 @@ on_both_backends! {
         assert_eq!(ready.read(y)?, [7, 7]);
     }
 
-    fn a_body_that_fails_is_forgotten(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn a_body_that_fails_is_forgotten(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let x = graph.add_copy(&[5, 5])?;
         let failed = graph.child(|graph| tick(graph, x.slice(..1)?).and(tick(graph, x)));
         assert_error(failed, Argument, "counter.len() == 1");

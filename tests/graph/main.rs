@@ -1,31 +1,8 @@
 //! Records and replays graphs, as a user would.
 
+#[macro_use]
 #[path = "../common/mod.rs"]
 mod common;
-
-/// Makes two tests of each `fn name(on: Backend) { .. }`: `name::cpu`, and the ignored `name::gpu`.
-macro_rules! on_both_backends {
-    ($(fn $name:ident($on:ident: Backend) $body:block)*) => {$(
-        mod $name {
-            use super::*;
-
-            #[test]
-            fn cpu() -> Result<()> {
-                let $on = triple_chevron::Cpu::new();
-                $body;
-                Ok(())
-            }
-
-            #[test]
-            #[ignore = "needs a GPU"]
-            fn gpu() -> Result<()> {
-                let $on = $crate::common::OnGpu::new().0;
-                $body;
-                Ok(())
-            }
-        }
-    )*};
-}
 
 mod control;
 mod foreign;

@@ -14,10 +14,10 @@ fn with_one_node<B: Backend>(on: &B, salt: u32) -> Result<(Graph<B>, Handle<u32>
     Ok((graph, y, node))
 }
 
-on_both_backends! {
-    fn handles_and_nodes_of_a_dropped_graph_are_refused(on: Backend) {
-        let (_, stale, stale_node) = with_one_node(&on, 1)?;
-        let (mut graph, y, node) = with_one_node(&on, 1)?;
+on_both_targets! {
+    fn handles_and_nodes_of_a_dropped_graph_are_refused(bench: Bench) {
+        let (_, stale, stale_node) = with_one_node(&bench.0, 1)?;
+        let (mut graph, y, node) = with_one_node(&bench.0, 1)?;
         assert_error(launch!(mix<<<1, 4, 0, &mut graph>>>(0, None, stale)), Argument, "`y` is a handle of another graph");
         assert_error(graph.copy(stale, y), Argument, "another graph");
         assert_error(graph.order(stale_node, node), Argument, "not one of this graph's");
@@ -27,8 +27,8 @@ on_both_backends! {
         assert_error(ready.set_enabled(stale_node, false), Argument, "not one of this graph's");
     }
 
-    fn swapped_graphs_keep_their_own_buffers(on: Backend) {
-        let ((mut first, x, _), (mut second, y, _)) = (with_one_node(&on, 1)?, with_one_node(&on, 2)?);
+    fn swapped_graphs_keep_their_own_buffers(bench: Bench) {
+        let ((mut first, x, _), (mut second, y, _)) = (with_one_node(&bench.0, 1)?, with_one_node(&bench.0, 2)?);
         let swapped = first.child(|graph| {
             mem::swap(graph, &mut second);
             Ok::<_, Error>(())
@@ -41,16 +41,16 @@ on_both_backends! {
         assert_eq!(ready.read(y)?, [2; 4]);
     }
 
-    fn a_mutable_argument_overlaps_no_other(on: Backend) {
-        let (mut graph, y, _) = with_one_node(&on, 1)?;
+    fn a_mutable_argument_overlaps_no_other(bench: Bench) {
+        let (mut graph, y, _) = with_one_node(&bench.0, 1)?;
         let aliased = launch!(mix<<<1, 4, 0, &mut graph>>>(0, Some(y.slice(..2)?), y.slice(1..3)?));
         assert_error(aliased, Argument, "`y` is `&mut`, but overlaps `x`");
         assert_error(graph.copy(y.slice(..2)?, y.slice(1..3)?), Argument, "overlap");
         launch!(mix<<<1, 4, 0, &mut graph>>>(0, Some(y.slice(..2)?), y.slice(2..)?))?;
     }
 
-    fn ranges_stay_inside_and_aligned(on: Backend) {
-        let (mut graph, y, _) = with_one_node(&on, 1)?;
+    fn ranges_stay_inside_and_aligned(bench: Bench) {
+        let (mut graph, y, _) = with_one_node(&bench.0, 1)?;
         assert_error(y.slice(2..=usize::MAX), Argument, "is not a range of 4 elements");
         assert_error(graph.copy(y.slice(..1)?, y.slice(2..)?), Argument, "1 elements to a range of 2");
         let odd = y.cast::<u8>().slice(1..5)?.cast::<u32>();
@@ -60,8 +60,8 @@ on_both_backends! {
         assert_error(ready.write(y, &[0; 5]), Argument, "5 values to a range of 4");
     }
 
-    fn a_graph_that_gave_a_buffer_back_cannot_use_it(on: Backend) {
-        let (graph, y, node) = with_one_node(&on, 1)?;
+    fn a_graph_that_gave_a_buffer_back_cannot_use_it(bench: Bench) {
+        let (graph, y, node) = with_one_node(&bench.0, 1)?;
         let mut ready = graph.instantiate()?;
         assert_error(ready.take(y.slice(1..)?), Argument, "cannot be taken back");
         assert_error(ready.take(y.cast::<f32>()), Argument, "cannot be taken back");

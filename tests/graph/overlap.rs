@@ -23,9 +23,9 @@ fn after(steps: usize) -> Vec<u32> {
     (0..steps).fold(start(), step)
 }
 
-on_both_backends! {
-    fn a_chain_keeps_its_order_in_a_loop_and_past_nodes_that_are_off(on: Backend) {
-        let mut graph = Graph::new(&on);
+on_both_targets! {
+    fn a_chain_keeps_its_order_in_a_loop_and_past_nodes_that_are_off(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let (x, y) = (graph.add_copy(&start())?, graph.add_copy(&start())?);
         let (turns, mut idle) = (graph.add_copy(&[2])?, Vec::new());
         let mut chain = |graph: &mut Graph<_>| {
@@ -50,8 +50,8 @@ on_both_backends! {
         assert_eq!(ready.read(x)?, after(24));
     }
 
-    fn a_kernel_whose_threads_all_leave_at_once_still_passes_the_order_on(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn a_kernel_whose_threads_all_leave_at_once_still_passes_the_order_on(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let (x, y) = (graph.add_copy(&start())?, graph.add_copy(&start())?);
         let nodes = [
             launch!(eager_step<<<BLOCKS, 32, 0, &mut graph>>>(CYCLES, x, y))?,
@@ -65,8 +65,8 @@ on_both_backends! {
         assert_eq!(ready.read(x)?, after(2));
     }
 
-    fn a_node_waits_for_each_of_its_predecessors(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn a_node_waits_for_each_of_its_predecessors(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let [x, y, z] = [(); 3].map(|()| graph.add_copy(&start()).unwrap());
         for _ in 0..2 {
             for (half, cycles) in [(0, CYCLES), (128, 0)] {

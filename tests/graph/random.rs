@@ -111,16 +111,16 @@ fn shuffled(
     (0..program.len()).map(next).collect()
 }
 
-on_both_backends! {
-    fn every_order_that_the_edges_allow_gives_the_same_result(on: Backend) {
+on_both_targets! {
+    fn every_order_that_the_edges_allow_gives_the_same_result(bench: Bench) {
         let mut random = Random(1);
         for round in 0..30 {
             let program = program(&mut random);
-            let (result, edges) = in_graph(&on, &program)?;
+            let (result, edges) = in_graph(&bench.0, &program)?;
             assert_eq!(result, on_host(&program), "round {round}");
             for _ in 0..4 {
                 let order = shuffled(&program, &edges, None, &mut random);
-                assert_eq!(in_graph(&on, &order)?.0, result, "round {round}");
+                assert_eq!(in_graph(&bench.0, &order)?.0, result, "round {round}");
             }
         }
     }

@@ -4,9 +4,9 @@ use triple_chevron::graph::NodeArguments;
 
 use crate::*;
 
-on_both_backends! {
-    fn edges_follow_reads_and_writes(on: Backend) {
-        let mut graph = Graph::new(&on);
+on_both_targets! {
+    fn edges_follow_reads_and_writes(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let [x, y, z] = [1, 2, 3].map(|value| graph.add_copy(&[value; 4]).unwrap());
         let write = launch!(mix<<<1, 4, 0, &mut graph>>>(0, None, x))?;
         let left = launch!(mix<<<1, 4, 0, &mut graph>>>(0, Some(x), y))?;
@@ -19,8 +19,8 @@ on_both_backends! {
         assert_eq!([ready.read(x)?, ready.read(y)?, ready.read(z)?], [[9; 4], [93; 4], [124; 4]]);
     }
 
-    fn disjoint_ranges_are_independent_unless_ordered(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn disjoint_ranges_are_independent_unless_ordered(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let x = graph.zeros::<u32>(6)?;
         let low = launch!(mix<<<1, 4, 0, &mut graph>>>(1, None, x.slice(..3)?))?;
         let high = launch!(mix<<<1, 4, 0, &mut graph>>>(2, None, x.slice(3..)?))?;
@@ -34,8 +34,8 @@ on_both_backends! {
         assert_eq!(ready.read(x)?, [1, 1, 1, 2, 2, 2]);
     }
 
-    fn a_pointer_is_ordered_against_everything(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn a_pointer_is_ordered_against_everything(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let [x, y, z] = [(); 3].map(|()| graph.zeros::<u32>(1).unwrap());
         let before = graph.fill(x, 1)?;
         // SAFETY: `y` has one element.
@@ -48,8 +48,8 @@ on_both_backends! {
         assert_eq!(ready.read(y)?, [7]);
     }
 
-    fn data_goes_up_across_and_down(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn data_goes_up_across_and_down(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let (input, output) = (graph.pinned::<u32>(3)?, graph.pinned::<u32>(3)?);
         let (x, y) = (graph.zeros(3)?, graph.zeros(5)?);
         graph.upload(input, x)?;
@@ -65,7 +65,7 @@ on_both_backends! {
         }
     }
 
-    fn fills_take_elements_of_any_size_and_keep_to_their_range(on: Backend) {
+    fn fills_take_elements_of_any_size_and_keep_to_their_range(bench: Bench) {
         fn check<T: bytemuck::Pod + PartialEq + std::fmt::Debug>(
             on: &impl triple_chevron::graph::Backend,
             value: T,
@@ -79,25 +79,25 @@ on_both_backends! {
             assert_eq!(ready.read(all)?, [&[T::zeroed()][..], &[value; 1000], &[T::zeroed()]].concat());
             Ok(())
         }
-        check(&on, 7_u8)?;
-        check(&on, 0x0102_u16)?;
-        check(&on, -1.5_f32)?;
-        check(&on, 0.1_f64)?;
-        check(&on, u64::MAX)?;
-        check(&on, [1_u8, 2, 3])?;
-        check(&on, [1_u32, 2, 3, 4, 5])?;
+        check(&bench.0, 7_u8)?;
+        check(&bench.0, 0x0102_u16)?;
+        check(&bench.0, -1.5_f32)?;
+        check(&bench.0, 0.1_f64)?;
+        check(&bench.0, u64::MAX)?;
+        check(&bench.0, [1_u8, 2, 3])?;
+        check(&bench.0, [1_u32, 2, 3, 4, 5])?;
     }
 
-    fn an_empty_graph_launches(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn an_empty_graph_launches(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let nothing = graph.zeros::<u32>(0)?;
         let mut ready = graph.instantiate()?;
         ready.launch()?;
         assert!(ready.read(nothing)?.is_empty());
     }
 
-    fn a_kernel_node_reads_back(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn a_kernel_node_reads_back(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let y = graph.zeros::<u32>(5)?;
         let node = launch!(mix<<<(2, 3), 4, 16, &mut graph>>>(7, None, y))?;
         let params = graph.params(node)?;

@@ -2,9 +2,9 @@
 
 use crate::*;
 
-on_both_backends! {
-    fn an_update_changes_values_and_dimensions(on: Backend) {
-        let mut graph = Graph::new(&on);
+on_both_targets! {
+    fn an_update_changes_values_and_dimensions(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let y = graph.zeros::<u32>(4)?;
         let node = launch!(mix<<<1, 4, 0, &mut graph>>>(1, None, y))?;
         let mut ready = graph.instantiate()?;
@@ -15,8 +15,8 @@ on_both_backends! {
         assert_eq!(ready.params(node)?.grid, [2, 1, 1]);
     }
 
-    fn an_update_keeps_the_kernel_and_the_ranges_and_is_checked(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn an_update_keeps_the_kernel_and_the_ranges_and_is_checked(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let (x, y) = (graph.zeros::<u32>(1)?, graph.zeros::<u32>(1)?);
         let node = launch!(mix<<<1, 1, 0, &mut graph>>>(1, None, y))?;
         let mut ready = graph.instantiate()?;
@@ -28,8 +28,8 @@ on_both_backends! {
         assert_eq!(ready.read(y)?, [1]);
     }
 
-    fn nodes_turn_off_and_on(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn nodes_turn_off_and_on(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let (x, y) = (graph.zeros::<u64>(1)?, graph.zeros::<u32>(2)?);
         let nodes = [
             graph.fill(x, 3 << 32 | 2)?,
@@ -45,8 +45,8 @@ on_both_backends! {
         }
     }
 
-    fn an_empty_grid_is_a_node_that_an_update_can_wake(on: Backend) {
-        let mut graph = Graph::new(&on);
+    fn an_empty_grid_is_a_node_that_an_update_can_wake(bench: Bench) {
+        let mut graph = Graph::new(&bench.0);
         let y = graph.zeros::<u32>(1)?;
         let node = launch!(mix<<<0, 1, 0, &mut graph>>>(1, None, y))?;
         let mut ready = graph.instantiate()?;
