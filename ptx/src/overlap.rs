@@ -117,7 +117,10 @@ enum Statement {
 impl Statement {
     /// Reads one, and gives its offset too.
     fn next(tokens: &mut Lexer<'_>) -> (usize, Self) {
-        const PRIVATE: &str = ".reg .local .shared add and cvt cvta div mad max min mov mul neg or rem selp setp shl shr sub";
+        const PRIVATE: [&str; 21] = [
+            ".reg", ".local", ".shared", "add", "and", "cvt", "cvta", "div", "mad", "max", "min",
+            "mov", "mul", "neg", "or", "rem", "selp", "setp", "shl", "shr", "sub",
+        ];
         let start = tokens.peek().map_or(tokens.offset(), |token| token.start);
         let guard = tokens.eat("@").then(|| {
             let not = if tokens.eat("!") { "!" } else { "" };
@@ -131,7 +134,7 @@ impl Statement {
             ["bra", _] => guard.map_or(Self::Other, Self::Branch),
             ["ld", ".param"] => Self::Private,
             ["ld", _] => Self::Load,
-            [word, _] if PRIVATE.split(' ').any(|known| known == word) => Self::Private,
+            [word, _] if PRIVATE.contains(&word) => Self::Private,
             _ => Self::Other,
         };
         (start, statement)

@@ -119,6 +119,7 @@ impl<P, N, const PASSED: usize, const TOTAL: usize> Permit<'_, P, N, PASSED, TOT
     ) -> Result<W::Output> {
         let Self { entry, .. } = self;
         let Chevrons { config, target } = chevrons;
+        // The wide form is copied in its own arm, so that a plain launch never stores it.
         let other;
         let request = match config.plain() {
             Some(plain) => Request::Plain(plain),

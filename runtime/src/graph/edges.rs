@@ -21,7 +21,7 @@ pub(super) enum Resource {
 }
 
 /// A node's use of a range of a resource.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Access {
     pub resource: Resource,
     pub start: usize,
