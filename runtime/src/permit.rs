@@ -88,15 +88,16 @@ impl<P, N, const PASSED: usize, const TOTAL: usize> Permit<'_, P, N, PASSED, TOT
         <()>::same(self)
     }
 
-    /// Lays the arguments out on the stack, and hands them to the target.
-    #[inline]
+    /// Launches the kernel.
+    ///
+    /// This part is inlined into each `launch!`, where most of the configuration is a constant.
+    #[inline(always)]
     pub fn run<W: LaunchTarget>(
         self,
         chevrons: Chevrons<W>,
-        mut arguments: impl Arguments<P> + Pack<W::Memory>,
+        arguments: impl Arguments<P> + Pack<W::Memory>,
     ) -> Result<W::Output> {
-        let entry = self.entry;
-        let Chevrons { config, mut target } = chevrons;
+        let Chevrons { config, target } = chevrons;
         // The wide form is copied in its own arm, so that a narrow launch never stores it.
         let wide;
         let request = match config.narrow() {
@@ -106,10 +107,22 @@ impl<P, N, const PASSED: usize, const TOTAL: usize> Permit<'_, P, N, PASSED, TOT
                 Request::Wide(&wide)
             }
         };
+        self.submit(request, target, arguments)
+    }
+
+    /// Lays the arguments out, on the stack if their number is known, and hands them to the target.
+    #[inline]
+    fn submit<W: LaunchTarget>(
+        self,
+        request: Request<'_>,
+        mut target: W,
+        mut arguments: impl Pack<W::Memory>,
+    ) -> Result<W::Output> {
+        let entry = self.entry;
         // Only an `Args` brings its own parameters, whose number no type knows.
         if let Some(params) = &arguments.listed() {
             return entry
-                .blame(|| run_on_heap(entry, request, params, params.len(), target, arguments));
+                .blame(|| submit_on_heap(entry, request, params, params.len(), target, arguments));
         }
         let declaration = entry.declared()?;
         let params = &declaration.params.unwrap_or_default()[..TOTAL];
@@ -118,7 +131,7 @@ impl<P, N, const PASSED: usize, const TOTAL: usize> Permit<'_, P, N, PASSED, TOT
         if !table_lens.is_empty() {
             return entry.blame(|| {
                 let params = table::with_buffers(params, &table_lens, declaration.trust)?;
-                run_on_heap(entry, request, &params, TOTAL, target, arguments)
+                submit_on_heap(entry, request, &params, TOTAL, target, arguments)
             });
         }
         let slots = &mut [Slot::NULL; TOTAL];
@@ -128,8 +141,8 @@ impl<P, N, const PASSED: usize, const TOTAL: usize> Permit<'_, P, N, PASSED, TOT
     }
 }
 
-/// Like [`Permit::run`], for any number of parameters. Those after `declared` are tables' buffers.
-fn run_on_heap<W: LaunchTarget>(
+/// Like [`Permit::submit`], for any number of parameters. Those after `declared` are tables' buffers.
+fn submit_on_heap<W: LaunchTarget>(
     entry: &Entry,
     request: Request<'_>,
     params: &[Parameter],
