@@ -87,11 +87,23 @@ impl Guard {
     /// The last argument of a launch on `stream`, once its buffers have their addresses.
     #[inline(always)]
     pub fn hidden<M: Memory>(&self, stream: &CudaStream, call: &Call<'_, '_, M>) -> Result<Hidden> {
+        let mut hidden = Hidden::new();
+        self.write_hidden(stream, call, &mut hidden)?;
+        Ok(hidden)
+    }
+
+    /// The same into an empty list, which spares a plain launch two copies of it.
+    #[inline(always)]
+    pub fn write_hidden<M: Memory>(
+        &self,
+        stream: &CudaStream,
+        call: &Call<'_, '_, M>,
+        hidden: &mut Hidden,
+    ) -> Result<()> {
         let header = Header {
             record: self.records.address(self.recovers.then_some(stream))?,
             kernel: self.explainer.tag(),
         };
-        let mut hidden = Hidden::new();
         hidden.push([header.record, header.kernel]);
         for &source in &self.sources {
             let bounds = match source {
@@ -101,7 +113,7 @@ impl Guard {
             };
             hidden.push([bounds.start, bounds.size]);
         }
-        Ok(hidden)
+        Ok(())
     }
 
     /// Reports a fault that an earlier kernel on `stream` has recovered from, if this one recovers too.

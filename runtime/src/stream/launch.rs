@@ -15,7 +15,7 @@ use crate::context::Context;
 use crate::driver::Stream;
 use crate::driver::launch::{Attribute, Shape};
 use crate::error::{Result, bail};
-use crate::guard::Guard;
+use crate::guard::{Guard, Hidden};
 use crate::interop::CudaStream;
 use crate::limits::Geometry;
 use crate::module::{Function, Module};
@@ -226,7 +226,8 @@ unsafe fn enqueue_guarded(
     params: *mut *mut c_void,
 ) -> Result<()> {
     guard.collect(stream)?;
-    let mut hidden = guard.hidden(stream, call)?;
+    let mut hidden = Hidden::new();
+    guard.write_hidden(stream, call, &mut hidden)?;
     let count = function.interface.count().expect("a guarded kernel comes from PTX");
     // SAFETY: there is a pointer for each of the entry's parameters.
     let declared = unsafe { std::slice::from_raw_parts(params, count) };
