@@ -16,6 +16,7 @@ mod ordering;
 mod parameters;
 mod soak;
 mod streams;
+mod thread_exit;
 mod tuning;
 mod variables;
 

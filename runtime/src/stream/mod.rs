@@ -11,6 +11,7 @@ mod hold;
 mod launch;
 pub(crate) mod order;
 pub(crate) mod per_thread;
+mod thread_exit;
 
 pub use argument::Gpu;
 pub use buffer::{Buffer, BufferMut, Cast};

@@ -25,6 +25,7 @@ use std::sync::{Arc, Mutex};
 use super::argument::Borrowed;
 use super::events::{self, is_tracking, raw};
 use super::per_thread::Turn;
+use super::thread_exit::wait_at_exit;
 use crate::context::Context;
 use crate::driver::{Event, Stream};
 use crate::error::{Result, bail};
@@ -119,10 +120,15 @@ impl<'s> Order<'s> {
 
 #[inline]
 pub(crate) fn take_turn(stream: &CudaStream) -> Result<Option<Turn>> {
-    if raw(stream) != Stream::PER_THREAD || events::is_opted_out(stream) {
+    if raw(stream) != Stream::PER_THREAD {
         return Ok(None);
     }
-    Turn::take(Context::of(stream.context())).map(Some)
+    let context = Context::of(stream.context());
+    if events::is_opted_out(stream) {
+        wait_at_exit(context);
+        return Ok(None);
+    }
+    Turn::take(context).map(Some)
 }
 
 /// One use of one buffer, from its waits to its record.

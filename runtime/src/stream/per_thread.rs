@@ -8,6 +8,7 @@ use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::thread_exit::wait_at_exit;
 use crate::context::Context;
 use crate::driver::Stream;
 use crate::error::Result;
@@ -39,6 +40,7 @@ pub(crate) struct Turn {
 impl Turn {
     /// Makes this thread's stream follow the turns of all others. The context is current.
     pub fn take(context: &Context) -> Result<Self> {
+        wait_at_exit(context);
         let device = context.ordinal() % DEVICES;
         let all = Followed { context: context.raw().address(), work: WORK[device].load(Relaxed) };
         let is_behind = FOLLOWED.with(|followed| followed[device].get() != all);
