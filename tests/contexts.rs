@@ -43,6 +43,8 @@ fn resident_bytes() -> usize {
 }
 
 /// Making a context takes a good part of a second, so `CYCLES` can ask for fewer.
+///
+/// Free memory is that of the whole device, so no other process may use the GPU meanwhile.
 #[test]
 #[ignore = "needs a GPU"]
 fn a_thousand_contexts_leave_memory_flat() -> Result<()> {
