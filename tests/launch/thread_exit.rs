@@ -5,7 +5,7 @@ use std::thread;
 
 use triple_chevron::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use triple_chevron::cudarc::driver::{CudaContext, CudaEvent};
-use triple_chevron::{Result, launch};
+use triple_chevron::{Graph, Result, launch};
 
 use crate::common::context;
 use crate::common::timeout::with_timeout;
@@ -23,8 +23,9 @@ fn leave_work(context: &Arc<CudaContext>) -> Result<CudaEvent> {
     Ok(stream.record_event(None)?)
 }
 
-fn assert_that_a_thread_finishes_its_work(context: &Arc<CudaContext>) -> Result<()> {
-    let run_thread = || thread::scope(|scope| scope.spawn(|| leave_work(context)).join());
+/// Runs `work` on a new thread. The event that it gives must be complete when the thread has ended.
+fn assert_finished_with_its_thread(work: impl FnOnce() -> Result<CudaEvent> + Send) -> Result<()> {
+    let run_thread = || thread::scope(|scope| scope.spawn(work).join());
     let event = with_timeout("the end of a thread".into(), run_thread).unwrap()?;
     assert!(event.try_is_complete()?);
     Ok(())
@@ -33,7 +34,8 @@ fn assert_that_a_thread_finishes_its_work(context: &Arc<CudaContext>) -> Result<
 #[test]
 #[ignore = "needs a GPU"]
 fn a_thread_finishes_its_work() -> Result<()> {
-    assert_that_a_thread_finishes_its_work(&context())
+    let context = context();
+    assert_finished_with_its_thread(|| leave_work(&context))
 }
 
 #[test]
@@ -42,7 +44,39 @@ fn a_thread_finishes_its_work_without_event_tracking() -> Result<()> {
     let context = context();
     // SAFETY: each buffer stays on one stream.
     unsafe { context.disable_event_tracking() };
-    assert_that_a_thread_finishes_its_work(&context)
+    assert_finished_with_its_thread(|| leave_work(&context))
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_thread_finishes_a_launch_of_a_nodes_fields() -> Result<()> {
+    let context = context();
+    let mut graph = Graph::new(&context.default_stream());
+    let x = graph.zeros::<i32>(1)?;
+    let y = graph.zeros::<i32>(1)?;
+    let node = launch!(slow_copy<<<1, 1, 0, &mut graph>>>(SLOW, x, y))?;
+    let params = graph.params(node)?;
+    context.synchronize()?;
+    assert_finished_with_its_thread(|| {
+        let stream = context.per_thread_stream();
+        // SAFETY: the graph keeps the kernel and its buffers alive, and nothing else uses them.
+        unsafe { params.launch(&stream) }?;
+        Ok(stream.record_event(None)?)
+    })
+}
+
+/// Only the emulator's driver lets a thread end with work left.
+#[test]
+#[cfg(target_os = "linux")]
+fn the_main_thread_does_not_wait() -> Result<()> {
+    triple_chevron::emulate()?;
+    let context = context();
+    let main = thread::Builder::new().name("main".into());
+    let event = thread::scope(|scope| {
+        main.spawn_scoped(scope, || leave_work(&context)).unwrap().join().unwrap()
+    })?;
+    assert!(!event.try_is_complete()?);
+    Ok(())
 }
 
 #[test]
@@ -77,5 +111,6 @@ fn a_thread_may_end_during_the_capture_of_another() -> Result<()> {
 also_emulated! {
     a_thread_finishes_its_work,
     a_thread_finishes_its_work_without_event_tracking,
+    a_thread_finishes_a_launch_of_a_nodes_fields,
     a_thread_may_end_during_the_capture_of_another,
 }

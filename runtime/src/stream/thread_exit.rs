@@ -1,10 +1,11 @@
 //! Makes a thread wait for its per-thread streams before it ends.
 //!
-//! Driver 580 can deadlock when a thread ends with work left on such a stream. Its destructor for
-//! the thread holds a lock and waits for a helper thread, which needs that lock to start. With
-//! glibc, Rust's thread-local values are dropped before that destructor runs.
+//! Driver 580 can deadlock when a thread ends with work left on such a stream. The driver's
+//! destructor for the thread holds a lock and waits for a helper thread, which needs that lock to
+//! start. With glibc, Rust's thread-local values are dropped before that destructor runs.
 
 use std::cell::RefCell;
+use std::thread;
 
 use crate::context::{Context, WeakContext};
 use crate::driver::{Stream, relax_capture};
@@ -38,6 +39,10 @@ impl Used {
 
 impl Drop for Used {
     fn drop(&mut self) {
+        // The process is exiting, which skips the driver's destructor. A stuck kernel must not stop it.
+        if thread::current().name() == Some("main") {
+            return;
+        }
         for context in self.0.iter().filter_map(WeakContext::upgrade) {
             // A fault stays in the context, so the next call on any thread reports it.
             _ = wait_for_stream(&context);

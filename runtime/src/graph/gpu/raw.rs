@@ -11,8 +11,8 @@ use crate::graph::params::{NodeParams, RawLaunch};
 use crate::graph::program::Node;
 use crate::graph::record::Graph;
 use crate::interop::CudaStream;
-use crate::queue::registry;
 use crate::stream::events::raw;
+use crate::stream::order::Order;
 
 impl NodeParams {
     /// Launches it on a stream, with no checks but the driver's. An empty grid does nothing.
@@ -25,7 +25,7 @@ impl NodeParams {
             return Ok(());
         }
         Context::of(stream.context()).bind()?;
-        registry::flush_stream(stream)?;
+        let _order = Order::begin(stream)?;
         // SAFETY: the caller's promise.
         let launched = unsafe { calls::unchecked(self).launch(raw(stream)) };
         launched.map_err(|error| error.in_kernel(self.name()))
