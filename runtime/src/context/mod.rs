@@ -71,10 +71,6 @@ impl Context {
         driver::device::Device(self.0.cu_device())
     }
 
-    pub fn downgrade(&self) -> WeakContext {
-        WeakContext(Arc::downgrade(&self.0))
-    }
-
     pub fn identity(&self) -> Result<Identity> {
         Ok(Identity {
             id: self.raw().id()?,
@@ -84,20 +80,25 @@ impl Context {
     }
 }
 
-/// A [`Context`] that is not kept alive.
-pub(crate) struct WeakContext(Weak<CudaContext>);
+/// A set of [`Context`]s that keeps none of them alive.
+pub(crate) struct WeakContexts(Vec<Weak<CudaContext>>);
 
-impl WeakContext {
-    pub fn upgrade(&self) -> Option<Context> {
-        self.0.upgrade().map(Context)
+impl WeakContexts {
+    pub const fn new() -> Self {
+        Self(Vec::new())
     }
 
-    pub fn is_alive(&self) -> bool {
-        self.0.strong_count() > 0
+    /// Adding a new context also forgets the dead ones.
+    pub fn insert(&mut self, context: &Context) {
+        let is_known = self.0.iter().any(|known| known.as_ptr() == Arc::as_ptr(&context.0));
+        if !is_known {
+            self.0.retain(|known| known.strong_count() > 0);
+            self.0.push(Arc::downgrade(&context.0));
+        }
     }
 
-    pub fn is(&self, context: &Context) -> bool {
-        self.0.as_ptr() == Arc::as_ptr(&context.0)
+    pub fn living(&self) -> impl Iterator<Item = Context> {
+        self.0.iter().filter_map(Weak::upgrade).map(Context)
     }
 }
 

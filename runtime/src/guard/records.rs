@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use triple_chevron_ptx::guard::{Record, Sites};
 
-use crate::context::{Context, Identity, WeakContext};
+use crate::context::{Context, Identity, WeakContexts};
 use crate::driver::{self, MappedWords};
 use crate::error::{Error, ErrorKind, Result};
 use crate::interop::CudaStream;
@@ -40,7 +40,7 @@ impl Explainer {
 pub(super) struct Records {
     identity: Identity,
     /// The values through which guarded kernels were loaded. Any of them keeps the context alive.
-    owners: Mutex<Vec<WeakContext>>,
+    owners: Mutex<WeakContexts>,
     trapping: Mapped,
     /// By the stream's handle.
     recovering: Mutex<BTreeMap<usize, Recovering>>,
@@ -111,7 +111,7 @@ impl Records {
         }
         let new = Self {
             identity: context.identity()?,
-            owners: Mutex::default(),
+            owners: Mutex::new(WeakContexts::new()),
             trapping: Mapped::zeros()?,
             recovering: Mutex::default(),
             explainers: Mutex::default(),
@@ -128,10 +128,7 @@ impl Records {
 
     /// Adds a kernel that has been loaded through `context`, which these records are of.
     pub fn register(&self, explainer: &Arc<Explainer>, context: &Context) {
-        let mut owners = lock(&self.owners);
-        owners.retain(|owner| owner.is_alive() && !owner.is(context));
-        owners.push(context.downgrade());
-        drop(owners);
+        lock(&self.owners).insert(context);
 
         // SAFETY: `context` is alive.
         let is_empty = |record: &Mapped| unsafe { record.first() } == Record::EMPTY;
@@ -208,7 +205,7 @@ impl Records {
     fn ruinous_fault(&self) -> Option<Error> {
         const ADVICE: &str = ". The context is ruined: restart the process. \
                               With `guard(recover)`, a kernel's fault leaves it usable";
-        let _alive = lock(&self.owners).iter().find_map(WeakContext::upgrade)?;
+        let _alive = lock(&self.owners).living().next()?;
         // SAFETY: the context is alive.
         let record = Record::from_words(&unsafe { self.trapping.read() });
         (record.state == Record::WHOLE).then(|| self.explain(&record, ADVICE))

@@ -7,15 +7,15 @@
 use std::cell::RefCell;
 use std::thread;
 
-use crate::context::{Context, WeakContext};
+use crate::context::{Context, WeakContexts};
 use crate::driver::{Stream, relax_capture};
 use crate::error::Result;
 
 /// The contexts in which this thread has used its stream.
-struct Used(Vec<WeakContext>);
+struct Used(WeakContexts);
 
 thread_local! {
-    static USED: RefCell<Used> = const { RefCell::new(Used(Vec::new())) };
+    static USED: RefCell<Used> = const { RefCell::new(Used(WeakContexts::new())) };
 }
 
 /// Has this thread wait for its stream in `context` when it ends.
@@ -25,16 +25,7 @@ pub(super) fn wait_at_exit(context: &Context) {
         return;
     }
     // The list is gone if the caller is the destructor of an older thread-local value.
-    _ = USED.try_with(|used| used.borrow_mut().add(context));
-}
-
-impl Used {
-    fn add(&mut self, context: &Context) {
-        if !self.0.iter().any(|known| known.is(context)) {
-            self.0.retain(WeakContext::is_alive);
-            self.0.push(context.downgrade());
-        }
-    }
+    _ = USED.try_with(|used| used.borrow_mut().0.insert(context));
 }
 
 impl Drop for Used {
@@ -43,7 +34,7 @@ impl Drop for Used {
         if thread::current().name() == Some("main") {
             return;
         }
-        for context in self.0.iter().filter_map(WeakContext::upgrade) {
+        for context in self.0.living() {
             // A fault stays in the context, so the next call on any thread reports it.
             _ = wait_for_stream(&context);
         }
