@@ -22,6 +22,9 @@ mod variables;
 
 use triple_chevron::kernel;
 
+/// The cycles for which `slow_copy` takes about 20 ms.
+const SLOW: i64 = 40_000_000;
+
 #[kernel(ptx = "tests/launch/kernels/work.ptx", unsafe(trusted))]
 mod work {
     /// Adds `x`, or else 1, to `y`.

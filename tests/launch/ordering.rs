@@ -11,12 +11,10 @@ use triple_chevron::cudarc::driver::{
 };
 use triple_chevron::{Buffer, BufferMut, JitOptions, Result, hold, launch};
 
+use crate::SLOW;
 use crate::common::context;
 use crate::common::timeout::with_timeout;
 use crate::work::{add, slow_copy};
-
-/// Cycles, or about 20 ms.
-const SLOW: i64 = 40_000_000;
 
 /// A context whose kernels are loaded, since loading one would wait for the slow work.
 fn warm_context() -> Result<Arc<CudaContext>> {

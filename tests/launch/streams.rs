@@ -5,11 +5,9 @@ use std::process::Command;
 use triple_chevron::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use triple_chevron::{ErrorKind, hold, launch};
 
+use crate::SLOW;
 use crate::common::{OnGpu, assert_error, context};
 use crate::work::{add, poke, slow_copy};
-
-/// About 20 ms.
-const SLOW: i64 = 40_000_000;
 
 #[test]
 #[ignore = "needs a GPU"]

@@ -7,12 +7,10 @@ use triple_chevron::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCapt
 use triple_chevron::cudarc::driver::{CudaContext, CudaEvent};
 use triple_chevron::{Graph, Result, launch};
 
+use crate::SLOW;
 use crate::common::context;
 use crate::common::timeout::with_timeout;
 use crate::work::{add, slow_copy};
-
-/// Cycles, or about 20 ms.
-const SLOW: i64 = 40_000_000;
 
 /// Leaves a slow kernel on this thread's stream, and gives the event that follows it.
 fn leave_work(context: &Arc<CudaContext>) -> Result<CudaEvent> {
