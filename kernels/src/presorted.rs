@@ -2,8 +2,8 @@
 
 use crate::Key;
 
-/// The neighbours that are compared without a branch, so that the compiler can use vectors.
-const CHUNK: usize = 256;
+/// Keys are compared in windows of this many, so that the compiler unrolls the loop over each.
+const WINDOW: usize = 17;
 
 /// Sorts `keys` if they ascend or descend, and returns whether they did.
 pub fn sort_if_presorted<K: Key>(keys: &mut [K]) -> bool {
@@ -18,14 +18,14 @@ pub fn sort_if_presorted<K: Key>(keys: &mut [K]) -> bool {
     descends
 }
 
-/// Whether every key and the one after it pass `test`. There is at least one key.
+/// Whether every key and the one after it pass `test`.
 fn all_neighbours<K: Key>(keys: &[K], test: impl Fn(K, K) -> bool) -> bool {
-    // Starting at the end rejects a sorted slice with new keys appended at once.
-    let lefts = keys[..keys.len() - 1].rchunks(CHUNK);
-    let rights = keys[1..].rchunks(CHUNK);
-    lefts.zip(rights).all(|(lefts, rights)| {
-        lefts.iter().zip(rights).fold(true, |passed, (&left, &right)| passed & test(left, right))
-    })
+    let passes = |window: &[K]| window.is_sorted_by(|&left, &right| test(left, right));
+    // Each window shares its last key with the next, and the tail covers what they leave over.
+    let mut windows = keys.windows(WINDOW).step_by(WINDOW - 1);
+    let tail = &keys[keys.len().saturating_sub(WINDOW)..];
+    // The tail goes first, which rejects a sorted slice with new keys appended at once.
+    passes(tail) && windows.all(passes)
 }
 
 #[cfg(test)]
@@ -48,7 +48,7 @@ mod tests {
 
     #[test]
     fn one_swap_anywhere_is_found() {
-        for len in [0, 1, 2, 3, CHUNK + 1, 2 * CHUNK + 2] {
+        for len in 0..4 * WINDOW {
             for pattern in [Pattern::Sorted, Pattern::Reversed, Pattern::Equal] {
                 let input = pattern.keys::<i32>(len);
                 check(&input);

@@ -187,8 +187,10 @@ impl Bench {
         }
         self.pairs(&keys[..LONG])?;
         self.host_slice(&keys)?;
-        for (what, input) in patterns(&keys[..1 << 20])? {
-            ordered_input(&input, what)?;
+        for len in [1 << 20, 1 << 23] {
+            for (what, input) in patterns(&keys[..len])? {
+                ordered_input(&input, what)?;
+            }
         }
         automatic(&keys)
     }
