@@ -25,9 +25,21 @@ pub fn number(random: &mut Rng) -> i64 {
     near.wrapping_add(random.i64(-5..6))
 }
 
+/// What is to run a kernel.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Runner {
+    Interpreter,
+    /// Its kernels leave out what ptxas gets wrong with or without our passes:
+    ///
+    /// - a constant shift of 16 bits by 65,536 or more, or of 64 bits by 64 or more;
+    /// - `abs.s16` and `neg.s16` of -32,768;
+    /// - a loop whose counter starts about 2^31 above its bound, which never ends once it is unrolled.
+    Device,
+}
+
 /// The text of `k(a: i32, b: i64, array: &[i64], x: &[u32], y: &mut [u32])`.
-pub fn kernel(random: &mut Rng) -> String {
-    let mut writer = Writer { random, text: String::new(), labels: 0 };
+pub fn kernel(random: &mut Rng, runner: Runner) -> String {
+    let mut writer = Writer { random, runner, text: String::new(), labels: 0 };
     for bits in WIDTHS {
         for index in 0..REGISTERS {
             let (from, source) = writer.pick([("u32", "thread"), ("s32", "a"), ("s64", "b")]);
@@ -40,26 +52,31 @@ pub fn kernel(random: &mut Rng) -> String {
     for bits in WIDTHS {
         (0..REGISTERS).for_each(|index| writer.keep(bits, &format!("r{bits}_{index}")));
     }
+    around(&writer.text)
+}
+
+/// Such a kernel, whose `body` leaves each thread's result in `sum`.
+pub fn around(body: &str) -> String {
     format!(
         ".version 7.8 .target sm_75 .address_size 64
         .entry k(.param .u32 pa, .param .u64 pb, .param .u64 pc, .param .u64 px, .param .u64 py) {{
         .reg .b16 r16_<{REGISTERS}>, t16, u16; .reg .b32 r32_<{REGISTERS}>, t32, u32, a, thread, turn<3>;
-        .reg .b64 r64_<{REGISTERS}>, t64, u64, b, array, x, y, at, sum; .reg .pred p<3>;
+        .reg .b64 r64_<{REGISTERS}>, t64, u64, b, array, x, y, at, sum; .reg .pred p<3>, goes_on;
         ld.param.u32 a, [pa]; ld.param.u64 b, [pb]; ld.param.u64 array, [pc];
         ld.param.u64 x, [px]; ld.param.u64 y, [py];
         mov.u32 thread, %ctaid.x; mov.u32 t32, %ntid.x; mov.u32 u32, %tid.x;
         mad.lo.u32 thread, thread, t32, u32; mad.wide.u32 y, thread, {}, y; mov.u64 sum, 0;
         setp.lt.u32 p0, thread, 3; setp.lt.s32 p1, a, 4; setp.eq.u32 p2, u32, 1;
-        {}
+        {body}
         st.global.u64 [y], sum;
         }}",
         WORDS * size_of::<u32>(),
-        writer.text,
     )
 }
 
 struct Writer<'r> {
     random: &'r mut Rng,
+    runner: Runner,
     text: String,
     labels: usize,
 }
@@ -129,11 +146,12 @@ impl Writer<'_> {
                 format!("{name}.{ty} {d}, {a}, {b}")
             }
             3 => format!("{}.b{bits} {d}, {a}, {b}", self.pick(["and", "and", "or", "xor"])),
+            4 if bits == 16 && self.runner == Runner::Device => format!("not.b16 {d}, {a}"),
             4 => format!("{}{bits} {d}, {a}", self.pick(["neg.s", "abs.s", "not.b", "mov.b"])),
             5 => {
                 let name =
                     if self.random.bool() { format!("shl.b{bits}") } else { format!("shr.{ty}") };
-                format!("{name} {d}, {a}, {}", self.operand(32))
+                format!("{name} {d}, {a}, {}", self.shift_count())
             }
             6 => format!("selp.{ty} {d}, {a}, {b}, {}", self.predicate()),
             7 if bits < 64 => {
@@ -152,6 +170,15 @@ impl Writer<'_> {
         let guard = if self.random.u32(..5) == 0 { self.guard() } else { String::new() };
         self.line(guard + &instruction);
         self.keep(bits, &d);
+    }
+
+    fn shift_count(&mut self) -> String {
+        let count = self.operand(32);
+        if self.runner == Runner::Interpreter {
+            return count;
+        }
+        self.line(format!("min.u32 t32, {count}, 63"));
+        "t32".into()
     }
 
     /// Its divisor is positive, and so is the dividend of a remainder.
@@ -217,9 +244,14 @@ impl Writer<'_> {
             self.line(format!("{guard}bra {done}"));
         }
         let step = self.pick([1, 1, 2, 7]);
+        let (floor, goes_on) = match self.runner {
+            Runner::Interpreter => ("", "p0"),
+            Runner::Device => ("max.s32 t32, t32, -1000;", "goes_on"),
+        };
         self.line(format!(
-            "add.s32 turn{depth}, turn{depth}, {step}; min.s32 t32, {bound}, {most}; \
-             setp.lt.s32 p0, turn{depth}, t32; @p0 bra {again}; {done}: add.u64 sum, sum, 1"
+            "add.s32 turn{depth}, turn{depth}, {step}; min.s32 t32, {bound}, {most}; {floor} \
+             setp.lt.s32 {goes_on}, turn{depth}, t32; @{goes_on} bra {again}; \
+             {done}: add.u64 sum, sum, 1"
         ));
     }
 

@@ -8,7 +8,7 @@ use triple_chevron_ptx::guard::Mode;
 use triple_chevron_ptx::specialize::{Known, Resident};
 
 use crate::generate;
-use crate::integers::{self, WORDS};
+use crate::integers::{self, Runner, WORDS};
 use crate::interpreted::{Argument, Kernel, Outcome, known};
 use crate::random::{self, buffer, contents, seeds};
 
@@ -62,7 +62,7 @@ fn versions_of_random_integer_kernels_do_the_same() {
     let mut unchecked = 0;
     for seed in seeds(300) {
         let random = &mut Rng::with_seed(seed);
-        let general = with_array(&integers::kernel(random));
+        let general = with_array(&integers::kernel(random, Runner::Interpreter));
         let arguments = &arguments(random);
         let known = &thinned(known(BLOCKS, THREADS, arguments), random);
         let version = general.version(known).unwrap();
@@ -256,6 +256,27 @@ fn nothing_rests_on_what_ptxas_is_known_to_get_wrong() {
     assert!(!is_checked("shr.u16 s, s, 16"));
     assert!(is_checked("shr.u16 s, s, 65536") && is_checked("abs.s16 s, s"));
     assert!(!version("shr.s16 s, s, n").text.contains("65536"));
+    assert!(!version("shl.b64 x, x, n").text.contains("shl"));
+}
+
+#[test]
+fn a_register_that_ptxas_could_leave_stale_is_moved_to_itself() {
+    let arguments = &small_arguments(0, None);
+    let is_self_move = |statement: &str| {
+        let words = Vec::from_iter(statement.split([' ', ',']).filter(|word| !word.is_empty()));
+        matches!(words[..], [.., name, to, from] if name.contains("mov.") && to == from)
+    };
+    for (body, moves) in [
+        ("setp.eq.u32 p, i, 1; st.global.u32 [mine], i; @p ret; setp.eq.u32 p, i, 2;", 1),
+        ("ld.global.u32 w, [x]; st.global.u32 [mine], i; setp.eq.u32 p, w, 0; @p ret;", 1),
+        ("ld.global.u32 w, [x]; st.global.u32 [mine], i; setp.eq.u32 p, w, 1; @p ret;", 0),
+        ("setp.eq.u32 p, i, 1; st.global.u32 [mine], i; @p ret;", 0),
+    ] {
+        for kernel in [small(body).guarded(arguments, Mode::Trap), small_version(body, arguments)] {
+            let text = kernel.unwrap().text;
+            assert_eq!(text.split(';').filter(|one| is_self_move(one)).count(), moves, "{text}");
+        }
+    }
 }
 
 #[test]

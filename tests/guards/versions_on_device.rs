@@ -1,4 +1,4 @@
-//! What the driver's compiler makes of versions.
+//! What the driver's compiler makes of versions, and of their guards.
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -8,7 +8,8 @@ use triple_chevron::cudarc::driver::CudaStream;
 use triple_chevron::{JitOptions, Module, Result, kernel, launch};
 use triple_chevron_ptx::Pass;
 
-use crate::interpreted::{Kernel, known};
+use crate::integers::Runner;
+use crate::interpreted::{Argument, Kernel, known};
 use crate::random::{buffer, contents, seeds};
 use crate::versions::{BLOCKS, THREADS, arguments, effects, value};
 use crate::{integers, stream};
@@ -16,33 +17,94 @@ use crate::{integers, stream};
 #[kernel(name = "k")]
 fn computing(a: i32, b: i64, array: &[i64], x: &[u32], y: &mut [u32]);
 
+/// Whether a kernel and its version, both guarded, give what the interpreter does. It is `None` if
+/// the launch fails there.
+fn agree(
+    stream: &Arc<CudaStream>,
+    text: &str,
+    arguments: &[Argument],
+) -> Result<Option<[bool; 2]>> {
+    let general = Kernel::new(text, "k").in_blocks(BLOCKS);
+    let Ok(expected) = effects(general.run(THREADS, arguments)) else {
+        return Ok(None);
+    };
+    let version = general.version(&known(BLOCKS, THREADS, arguments)).unwrap();
+    let a = contents(&arguments[0])[0];
+    let b = contents(&arguments[1])[0];
+    let array = stream.clone_htod(&contents::<i64>(&arguments[2]))?;
+    let x = stream.clone_htod(&contents::<u32>(&arguments[3]))?;
+    let agrees = |Kernel { text, .. }| -> Result<bool> {
+        let kernel = Module::from_ptx(text, JitOptions::new())?.bind(computing)?;
+        let mut y = stream.clone_htod(&contents::<u32>(&arguments[4]))?;
+        launch!(kernel<<<BLOCKS, THREADS>>>(a, b, &array, &x, &mut y))?;
+        Ok(stream.clone_dtoh(&y)? == contents::<u32>(&expected[4]))
+    };
+    Ok(Some([agrees(general)?, agrees(version)?]))
+}
+
+/// The [`arguments`], with `array` in the device's memory.
+fn device_arguments(random: &mut Rng) -> Vec<Argument> {
+    let mut arguments = arguments(random);
+    arguments[2] = buffer(random, 4, false);
+    arguments
+}
+
 /// The interpreter and the pass might share a wrong reading of the ISA.
+///
+/// If a seed fails here and passes with the JIT's optimisation off, suspect ptxas. Its known mistakes
+/// are with [`Runner::Device`] and in the next test.
 #[test]
 #[ignore = "needs a GPU"]
 fn versions_compute_on_the_device_what_their_kernels_do_in_the_interpreter() -> Result<()> {
     let stream = stream();
     for seed in seeds(20) {
         let random = &mut Rng::with_seed(seed);
-        let general = Kernel::new(&integers::kernel(random), "k").in_blocks(BLOCKS);
-        let mut arguments = arguments(random);
-        arguments[2] = buffer(random, 4, false);
-        let Ok(expected) = effects(general.run(THREADS, &arguments)) else {
-            continue;
-        };
-        let version = general.version(&known(BLOCKS, THREADS, &arguments)).unwrap();
-        let a = contents(&arguments[0])[0];
-        let b = contents(&arguments[1])[0];
-        let array = stream.clone_htod(&contents::<i64>(&arguments[2]))?;
-        let x = stream.clone_htod(&contents::<u32>(&arguments[3]))?;
-        let is_right = |Kernel { text, .. }| -> Result<bool> {
-            let kernel = Module::from_ptx(text, JitOptions::new())?.bind(computing)?;
-            let mut y = stream.clone_htod(&contents::<u32>(&arguments[4]))?;
-            launch!(kernel<<<BLOCKS, THREADS>>>(a, b, &array, &x, &mut y))?;
-            Ok(stream.clone_dtoh(&y)? == contents::<u32>(&expected[4]))
-        };
-        // The driver's compiler gets about one in a hundred of the kernels themselves wrong.
-        assert!(is_right(version)? || !is_right(general)?, "seed {seed}");
+        let text = integers::kernel(random, Runner::Device);
+        if let Some(verdicts) = agree(&stream, &text, &device_arguments(random))? {
+            assert_eq!(verdicts, [true; 2], "seed {seed}\n{text}");
+        }
     }
+    Ok(())
+}
+
+/// ptxas gets each of these right as it stands, and wrong after a change that a pass might make.
+#[test]
+#[ignore = "needs a GPU"]
+fn no_pass_leads_the_compiler_into_a_known_mistake() -> Result<()> {
+    const BRANCH: &str = "@p1 bra done; add.u64 sum, sum, 1; done:";
+    const LOAD: &str = "ld.global.u32 t32, [x]; cvt.u64.u32 sum, t32;";
+    const TURN: &str = "mov.u32 turn0, 0; again: .pragma \"nounroll\";";
+    const AGAIN: &str = "add.u64 sum, sum, t64; add.u32 turn0, turn0, 1;
+        setp.lt.u32 goes_on, turn0, a; @goes_on bra again; done:";
+    let stream = stream();
+    let mut arguments = device_arguments(&mut Rng::with_seed(1));
+    arguments[0] = value(64_i32.to_le_bytes());
+    let mut wrong = Vec::new();
+    for body in [
+        // A version knows the count.
+        "cvt.u64.u32 t64, thread; mad.lo.u64 t64, t64, 11, 9; shl.b64 sum, t64, a;",
+        // A check starts a basic block between the two values of `p0`.
+        &format!("{LOAD} or.pred p1, p0, p0; mov.pred p0, 0; {BRANCH}"),
+        &format!("{LOAD} mov.u32 t32, 5; setp.lt.and.u32 p1, t32, 7, p0; mov.pred p0, 0; {BRANCH}"),
+        // A check starts one before a branch, and the loop after that changes what it has tested.
+        &format!("{LOAD} @p0 bra done; {TURN} selp.u64 t64, 2, 4, p0; mov.pred p0, 1; {AGAIN}"),
+        &format!(
+            "ld.global.u32 u32, [y]; mad.wide.u32 at, u32, 4, y; st.global.u32 [at+8], a;
+             setp.eq.u32 p1, u32, 0; @p1 bra done;
+             {TURN} setp.eq.u32 p2, u32, 0; selp.u64 t64, 2, 4, p2; mov.u32 u32, 0; {AGAIN}"
+        ),
+        // A version joins the blocks that kept them apart.
+        &format!(
+            "@p2 bra on; {LOAD} on: or.pred p1, p0, p0; setp.eq.u32 p2, a, 0; @p2 ret;
+             setp.eq.u32 p0, thread, 7; {BRANCH}"
+        ),
+    ] {
+        let verdicts = agree(&stream, &integers::around(body), &arguments)?.unwrap();
+        if verdicts != [true; 2] {
+            wrong.push(format!("{verdicts:?}: {body}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
     Ok(())
 }
 
@@ -235,6 +297,7 @@ fn a_constant_operand_changes_no_special_float() -> Result<()> {
 
 also_emulated! {
     versions_compute_on_the_device_what_their_kernels_do_in_the_interpreter,
+    no_pass_leads_the_compiler_into_a_known_mistake,
     integers_at_the_edges_of_each_type,
     a_constant_operand_changes_no_special_float,
 }

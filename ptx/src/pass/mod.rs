@@ -11,6 +11,7 @@ mod rounding;
 mod share;
 pub mod specialize;
 mod split;
+mod stale;
 
 use std::fmt;
 

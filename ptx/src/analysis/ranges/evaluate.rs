@@ -52,6 +52,8 @@ impl Facts {
             {
                 None
             }
+            // A version must not leave this to ptxas, which may drop a `shl.b64` by 64 or more.
+            Kind::ShiftLeft if read(1).low >= ty.bits.into() => Some(ZERO),
             Kind::ShiftLeft => {
                 let count = read(1).min(Range::exactly(ty.bits.into()));
                 number(first).multiply(Range::new(1 << count.low, 1 << count.high))

@@ -24,7 +24,8 @@
 //!    `guard`, and `soundness::lent`).
 //! 9. A version of a kernel lacks only the checks that no thread can fail, given its block, its grid
 //!    and the sizes of its buffers. That is found from its own text, and trusts the compiler to
-//!    compute integers as the ISA says, but for two cases that are known (`versions`).
+//!    compute integers as the ISA says, but for the shifts and signs that ptxas is known to get
+//!    wrong (`versions`). It does not allow for the loop that ptxas runs too often (`integers`).
 //!
 //! ```
 //! use triple_chevron_ptx::Module;

@@ -8,12 +8,13 @@ use std::fmt::{Display, Write};
 use std::ops::Range;
 
 use super::fold::{Division, Folded, Form, Reciprocal};
+use crate::analysis::DefUse;
 use crate::analysis::pragmas::{NO_UNROLLING, USED_BYTES, forbids_unrolling};
 use crate::analysis::ranges::Step;
 use crate::body::{
     Body, Guard, Instruction, LineMark, Location, Name, Operand, StatementKind, Symbol,
 };
-use crate::pass::Refusal;
+use crate::pass::{Refusal, stale};
 use crate::{Constant, Module};
 
 /// Every name that the pass makes has this in it.
@@ -28,6 +29,7 @@ pub fn body(
     let mut writer = Writer {
         text,
         body,
+        def_use: DefUse::new(body),
         out: String::new(),
         variables: variable_names(module, body),
         is_read: read_registers(body, steps),
@@ -48,6 +50,7 @@ pub fn body(
             (Step::Run(statement, folded), _) => writer.statement(*statement, folded)?,
             (&Step::Branch { statement, .. }, Some(target)) => {
                 writer.move_to(statement);
+                writer.refresh(writer.instruction(statement));
                 let guard = writer.guard(writer.instruction(statement).guard);
                 writer.push(format_args!("{guard}bra {target};"));
             }
@@ -158,6 +161,7 @@ fn register(index: usize) -> String {
 struct Writer<'w, 'a> {
     text: &'a str,
     body: &'w Body<'a>,
+    def_use: DefUse,
     out: String,
     variables: Vec<String>,
     is_read: Vec<bool>,
@@ -248,12 +252,17 @@ impl<'w, 'a> Writer<'w, 'a> {
             Form::DivisionByZero => return refuse("these values make it divide by zero"),
             _ if instruction.label().is_some() => return refuse("it calls through a pointer"),
             Form::Same(ref constants) => {
+                let folded = with_constants(instruction, constants);
+                self.refresh(&Instruction { guard: instruction.guard, ..folded.clone() });
                 if let Some(used) = self.body.used_bytes(self.text, statement) {
                     self.push(format_args!(".pragma \"{USED_BYTES} {used}\";"));
                 }
-                with_constants(instruction, constants).print(&|name| self.name(name))
+                folded.print(&|name| self.name(name))
             }
-            Form::Copy { to, from } => self.copy(to, register(from)),
+            Form::Copy { to, from } => {
+                self.refresh(instruction);
+                self.copy(to, register(from))
+            }
             Form::Division(ref division) => self.division(division),
             Form::Remainder { result, dividend, rounded, divisor } => {
                 self.remainder(result, dividend, &register(rounded), divisor)
@@ -261,6 +270,15 @@ impl<'w, 'a> Writer<'w, 'a> {
         };
         self.push(format_args!("{guard}{last}"));
         Ok(())
+    }
+
+    /// Writes the moves that keep the registers of an instruction from going [`stale`].
+    fn refresh(&mut self, instruction: &Instruction<'_>) {
+        for index in stale::registers(self.body, &self.def_use, instruction) {
+            if self.is_read[index] {
+                self.push(self.copy(index, register(index)));
+            }
+        }
     }
 
     fn bits(&self, register: usize) -> u32 {
