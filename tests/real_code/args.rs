@@ -60,6 +60,22 @@ on_both_targets! {
         assert_eq!(bench.download(&y), [0.0]);
     }
 
+    fn a_wrong_list_is_refused_again_and_after_a_right_one(bench: Bench) {
+        let axpy = plain().kernel("axpy").unwrap();
+        let x = bench.upload(&[1f32]);
+        let mut y = bench.upload(&[0f32]);
+        for is_right in [true, false, false, true] {
+            let mut args = Args::new();
+            args.value(1usize);
+            if is_right { args.value(2f32) } else { args.value(2u32) };
+            args.buffer(&x).buffer_mut(&mut y);
+            // SAFETY: both buffers have one element.
+            let outcome = unsafe { launch!(axpy<<<1, 1, 0, bench.target()>>>(args)) };
+            assert_eq!(outcome.is_ok(), is_right);
+        }
+        assert_eq!(bench.download(&y), [4.0]);
+    }
+
     fn a_list_is_checked_against_cpp_types(bench: Bench) {
         let module = Module::from_ptx(include_str!("kernels/cpp.ptx"), JitOptions::new()).unwrap();
         let scale = module.kernel("scale<float>").unwrap();

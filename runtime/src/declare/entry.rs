@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 
 use super::function::{Function, Overlap};
+use super::list::{Describe, List};
 use super::signature::requires::Requirement;
 use super::signature::{Declaration, Parameter, Trust, host_arrays};
 use crate::driver::{self, Context, PerContext};
@@ -19,6 +20,7 @@ pub struct Entry {
     functions: [PerContext<Arc<Function>>; 2],
     /// If each launch brings its own parameters: an entry for each way that those have had arrays.
     with_arrays: Mutex<Vec<Arc<Entry>>>,
+    last_list: Mutex<Option<Arc<List>>>,
 }
 
 impl Entry {
@@ -50,12 +52,24 @@ impl Entry {
     }
 
     pub(crate) const fn of(declaration: Declaration, origin: Origin) -> Self {
-        let functions = [PerContext::new(), PerContext::new()];
-        Self { declaration, origin, functions, with_arrays: Mutex::new(Vec::new()) }
+        Self {
+            declaration,
+            origin,
+            functions: [PerContext::new(), PerContext::new()],
+            with_arrays: Mutex::new(Vec::new()),
+            last_list: Mutex::new(None),
+        }
+    }
+
+    /// The list of a launch that brings these parameters.
+    pub(crate) fn list(&self, described: &[Describe]) -> Arc<List> {
+        let mut last = lock(&self.last_list);
+        last.take_if(|last| last.described != described);
+        last.get_or_insert_with(|| Arc::new(List::new(self, described))).clone()
     }
 
     /// The entry for a list that has `#[host]` arrays, since a kernel is compiled for those.
-    pub(crate) fn for_list(&self, list: &[Parameter]) -> Option<Arc<Self>> {
+    pub(super) fn with_arrays(&self, list: &[Parameter]) -> Option<Arc<Self>> {
         let listed_arrays = Vec::from_iter(host_arrays(list));
         if listed_arrays.is_empty() {
             return None;

@@ -1,8 +1,12 @@
 //! What a module shows of one entry, to check declarations against at run time.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use triple_chevron_ptx::{Class, CppParam, NotFound};
 
 use super::limits::Directives;
+use super::list::List;
 use super::signature::{Cpp, Declaration, Formal, Parameter, Placement, by_formal, check};
 use crate::driver;
 use crate::error::{Error, ErrorKind, Result, bail};
@@ -19,6 +23,8 @@ pub(crate) struct Interface {
     /// `None` for a binary, if the driver is too old to tell.
     params: Option<Vec<Shown>>,
     cpp: Option<Vec<CppParam>>,
+    /// The id of the last [`List`] that has passed the check, or 0.
+    accepted_list: AtomicU64,
 }
 
 struct Shown {
@@ -59,6 +65,7 @@ impl Interface {
             name: name.to_owned(),
             params: Some(params.collect()),
             cpp: unit.ptx.cpp_params_in(&unit.text, entry),
+            accepted_list: AtomicU64::new(0),
         })
     }
 
@@ -76,6 +83,7 @@ impl Interface {
             name: symbol.to_owned(),
             cpp: sizes.as_ref().and_then(|sizes| CppParam::of_compiled(symbol, sizes)),
             params: sizes.map(|sizes| sizes.into_iter().map(Shown::of_size).collect()),
+            accepted_list: AtomicU64::new(0),
         })
     }
 
@@ -86,13 +94,17 @@ impl Interface {
     }
 
     /// Like [`check`](Self::check), for the arguments of one launch.
-    pub fn check_list(&self, list: &[Parameter]) -> Result<()> {
-        match self.params.as_ref().map(Vec::len) {
-            Some(takes) if takes != list.len() => {
-                bail!(Signature, "it takes {takes} argument(s), but the list has {}", list.len())
-            }
-            _ => self.check(list),
+    pub fn check_list(&self, list: &List) -> Result<()> {
+        if self.accepted_list.load(Relaxed) == list.id {
+            return Ok(());
         }
+        let given = list.params.len();
+        if let Some(takes) = self.params.as_ref().map(Vec::len).filter(|&takes| takes != given) {
+            bail!(Signature, "it takes {takes} argument(s), but the list has {given}");
+        }
+        self.check(&list.params)?;
+        self.accepted_list.store(list.id, Relaxed);
+        Ok(())
     }
 
     /// Reports every way in which `declared` disagrees, as `#[kernel]` would.

@@ -7,11 +7,11 @@ use std::fmt;
 use bytemuck::{NoUninit, bytes_of_mut};
 use triple_chevron_ptx::HostArray;
 
-use crate::declare::Bound;
 use crate::declare::signature::{
     Declaration, OnHost, Param, Parameter, ParameterName, Signature, Trust, Unsafe,
 };
 use crate::declare::value::{Class, KernelArg};
+use crate::declare::{Bound, Describe};
 use crate::error::Result;
 use crate::launch::pass::{Pack, Pass, Passed};
 use crate::launch::slot::{Gpu, Memory, Slot, Slots};
@@ -40,14 +40,6 @@ impl Module {
     }
 }
 
-macro_rules! names {
-    ($($position:literal)*) => { &[$(concat!("argument ", $position)),*] };
-}
-
-/// What messages call the arguments, as far as lists usually go.
-const NAMES: &[&str] =
-    names!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32);
-
 /// The arguments of a generated kernel, whose number is known only at run time.
 ///
 /// Each launch checks the list against the entry, as `#[kernel]` checks a declaration. `M` is
@@ -66,7 +58,7 @@ const NAMES: &[&str] =
 /// # Ok::<(), triple_chevron::Error>(())
 /// ```
 pub struct Args<'a, M: Memory = Gpu> {
-    params: Vec<Parameter>,
+    params: Vec<Describe>,
     arguments: Vec<Argument<'a, M>>,
 }
 
@@ -79,13 +71,13 @@ enum Argument<'a, M: Memory> {
 impl<'a, M: Memory> Args<'a, M> {
     /// An empty list.
     pub fn new() -> Self {
-        const USUAL_LEN: usize = 8;
+        const USUAL_LEN: usize = 16;
         Self { params: Vec::with_capacity(USUAL_LEN), arguments: Vec::with_capacity(USUAL_LEN) }
     }
 
     /// Adds a value.
     pub fn value<T: KernelArg>(&mut self, value: T) -> &mut Self {
-        let param = self.describe::<T>(Some(T::CLASS));
+        let param = || describe::<T>(Some(T::CLASS));
         if size_of::<T>() > size_of::<u64>() {
             return self.push(param, Argument::of::<T, T>(value));
         }
@@ -99,7 +91,7 @@ impl<'a, M: Memory> Args<'a, M> {
     where
         (): Pass<B, &'static [T], M, Packed: 'a>,
     {
-        self.push(self.describe::<&[T]>(None), Argument::of::<B, &[T]>(buffer))
+        self.push(|| describe::<&[T]>(None), Argument::of::<B, &[T]>(buffer))
     }
 
     /// Adds a buffer that the kernel may write.
@@ -107,32 +99,31 @@ impl<'a, M: Memory> Args<'a, M> {
     where
         (): Pass<B, &'static mut [T], M, Packed: 'a>,
     {
-        self.push(self.describe::<&mut [T]>(None), Argument::of::<B, &mut [T]>(buffer))
+        self.push(|| describe::<&mut [T]>(None), Argument::of::<B, &mut [T]>(buffer))
     }
 
     /// Adds a Rust slice of at most 256 bytes that the kernel only reads, as for `#[host]`.
     pub fn host<T: NoUninit>(&mut self, slice: &'a [T]) -> &mut Self {
         const { assert!(align_of::<T>() <= align_of::<HostArray>(), "`T` is aligned to over 16 bytes") };
-        self.push(self.describe::<&[T]>(None).host(), Argument::of::<_, OnHost<&[T]>>(slice))
+        self.push(|| describe::<&[T]>(None).host(), Argument::of::<_, OnHost<&[T]>>(slice))
     }
 
     /// Adds a device address, or 0 for null.
     pub fn address(&mut self, address: u64) -> &mut Self {
-        self.push(self.describe::<*mut u8>(None).cast(), Argument::Word(address))
+        self.push(|| describe::<*mut u8>(None).cast(), Argument::Word(address))
     }
 
     #[inline]
-    fn push(&mut self, param: Parameter, argument: Argument<'a, M>) -> &mut Self {
+    fn push(&mut self, param: Describe, argument: Argument<'a, M>) -> &mut Self {
         self.params.push(param);
         self.arguments.push(argument);
         self
     }
+}
 
-    /// The parameter of the next argument.
-    fn describe<P: Param>(&self, class: Option<Class>) -> Parameter {
-        let name = NAMES.get(self.params.len()).unwrap_or(&"_");
-        Parameter { listed: true, ..Parameter::new::<P>(name, type_name::<P>(), class) }
-    }
+/// A parameter that has no name yet.
+fn describe<P: Param>(class: Option<Class>) -> Parameter {
+    Parameter::new::<P>("_", type_name::<P>(), class)
 }
 
 impl<'a, M: Memory> Argument<'a, M> {
@@ -152,7 +143,7 @@ impl<M: Memory> Default for Args<'_, M> {
 
 impl<M: Memory> fmt::Debug for Args<'_, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.params.iter().map(|param| param.spelling)).finish()
+        f.debug_list().entries(self.params.iter().map(|describe| describe().spelling)).finish()
     }
 }
 
@@ -177,7 +168,7 @@ impl<M: Memory> Pack<M> for &mut Args<'_, M> {
         Args::pack(self, slots);
     }
 
-    fn listed(&self) -> Option<Vec<Parameter>> {
+    fn listed(&self) -> Option<&[Describe]> {
         Args::listed(self)
     }
 }
@@ -192,7 +183,7 @@ impl<M: Memory> Pack<M> for Args<'_, M> {
         }
     }
 
-    fn listed(&self) -> Option<Vec<Parameter>> {
-        Some(self.params.clone())
+    fn listed(&self) -> Option<&[Describe]> {
+        Some(&self.params)
     }
 }

@@ -11,7 +11,7 @@ use super::bounds::Hidden;
 use super::config::Request;
 use super::slot::{Memory, Slot};
 use crate::declare::signature::{Parameter, by_formal, table};
-use crate::declare::{Entry, Function};
+use crate::declare::{Entry, Function, List};
 use crate::driver::tensor_map::{self, Layout};
 use crate::error::Result;
 use crate::guard::Lease;
@@ -56,6 +56,8 @@ pub struct Call<'c, 'a, M: Memory> {
     pub(crate) entry: &'c Entry,
     pub(crate) request: Request<'c>,
     pub(crate) params: &'c [Parameter],
+    /// Where they are from, if the kernel declares none.
+    pub(crate) list: Option<&'c List>,
     /// One for each parameter.
     pub(crate) slots: &'c mut [Slot<'a, M>],
     /// Room for the driver's `kernelParams`.

@@ -7,7 +7,8 @@
 use std::any::Any;
 use std::marker::PhantomData;
 
-use crate::declare::signature::{Label, Parameter, Table, Value, table};
+use crate::declare::Describe;
+use crate::declare::signature::{Label, Table, Value, table};
 use crate::declare::value::KernelArg;
 use crate::launch::slot::{Memory, Slot, Slots};
 
@@ -17,7 +18,7 @@ pub trait Pack<M: Memory> {
     fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, M>);
 
     /// The parameters, if the arguments bring their own.
-    fn listed(&self) -> Option<Vec<Parameter>> {
+    fn listed(&self) -> Option<&[Describe]> {
         None
     }
 
@@ -318,7 +319,7 @@ impl<P, A: Pack<M>, M: Memory> Pack<M> for Passed<P, A> {
         self.0.pack(slots);
     }
 
-    fn listed(&self) -> Option<Vec<Parameter>> {
+    fn listed(&self) -> Option<&[Describe]> {
         self.0.listed()
     }
 

@@ -3,9 +3,8 @@
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 
-use crate::declare::Entry;
-use crate::declare::Kernel;
 use crate::declare::signature::{Parameter, Safe, Signature, Unbound, Unsafe, table};
+use crate::declare::{Entry, Kernel, List};
 use crate::error::Result;
 use crate::launch::config::{Chevrons, Request};
 use crate::launch::pass::{Arguments, Pack};
@@ -120,11 +119,12 @@ impl<P, N, const PASSED: usize, const TOTAL: usize> Permit<'_, P, N, PASSED, TOT
     ) -> Result<W::Output> {
         let entry = self.entry;
         // Only an `Args` brings its own parameters, whose number no type knows.
-        if let Some(params) = &arguments.listed() {
-            let with_arrays = entry.for_list(params);
-            let entry = with_arrays.as_deref().unwrap_or(entry);
+        if let Some(described) = arguments.listed() {
+            let list = &*entry.list(described);
+            let entry = list.with_arrays.as_deref().unwrap_or(entry);
+            let params = &list.params;
             return entry
-                .blame(|| submit_on_heap(entry, request, params, params.len(), target, arguments));
+                .blame(|| submit_on_heap(entry, request, params, Some(list), target, arguments));
         }
         let declaration = entry.declared()?;
         let params = &declaration.params.unwrap_or_default()[..TOTAL];
@@ -133,29 +133,31 @@ impl<P, N, const PASSED: usize, const TOTAL: usize> Permit<'_, P, N, PASSED, TOT
         if !table_lens.is_empty() {
             return entry.blame(|| {
                 let params = table::with_buffers(params, &table_lens, declaration.trust)?;
-                submit_on_heap(entry, request, &params, TOTAL, target, arguments)
+                submit_on_heap(entry, request, &params, None, target, arguments)
             });
         }
         let slots = &mut [Slot::NULL; TOTAL];
         let pointers = &mut [null_mut(); TOTAL];
         arguments.pack(&mut Slots::new(params, slots));
-        entry.blame(|| target.submit(Call { entry, request, params, slots, pointers }))
+        entry.blame(|| target.submit(Call { entry, request, params, list: None, slots, pointers }))
     }
 }
 
-/// Like [`Permit::submit`], for any number of parameters. Those after `declared` are tables' buffers.
+/// Like [`Permit::submit`], for any number of parameters.
 fn submit_on_heap<W: LaunchTarget>(
     entry: &Entry,
     request: Request<'_>,
     params: &[Parameter],
-    declared: usize,
+    list: Option<&List>,
     mut target: W,
     mut arguments: impl Pack<W::Memory>,
 ) -> Result<W::Output> {
     let slots = &mut Vec::from_iter(params.iter().map(|_| Slot::NULL));
     let pointers = &mut vec![null_mut(); params.len()];
+    // Those after the declared ones are tables' buffers.
+    let declared = entry.declaration.params.unwrap_or(params).len();
     arguments.pack(&mut Slots::with_tables(params, slots, declared));
-    target.submit(Call { entry, request, params, slots, pointers })
+    target.submit(Call { entry, request, params, list, slots, pointers })
 }
 
 /// Turns what the user wrote for the target into a [`LaunchTarget`].

@@ -86,9 +86,8 @@ impl<M: Memory> Call<'_, '_, M> {
             Some(geometry) => geometry,
             None => resolve(code, &self.request.config())?,
         };
-        let declaration = &self.entry.declaration;
-        if declaration.params.is_none() {
-            code.interface().check_list(self.params)?;
+        if let Some(list) = self.list {
+            code.interface().check_list(list)?;
         }
         for (index, param) in self.params.iter().enumerate() {
             if let Fill::Len(buffers) = param.fill {
@@ -97,7 +96,7 @@ impl<M: Memory> Call<'_, '_, M> {
                 self.slots[index].check_array(param)?;
             }
         }
-        if !declaration.requires.is_empty() || geometry.is_empty() {
+        if !self.entry.declaration.requires.is_empty() || geometry.is_empty() {
             self.check_requirements(code.limits().in_blocks(geometry))?;
         }
         Ok(geometry)

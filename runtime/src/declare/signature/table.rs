@@ -7,7 +7,7 @@ use super::parameter::Placement;
 use super::{Fill, ParamKind, Parameter, Trust};
 use crate::error::{Result, bail};
 
-/// The most buffers in one launch's tables. Each is ordered in a stack frame of its own.
+/// The most buffers in one launch's tables.
 pub(crate) const MAX_BUFFERS: usize = 1024;
 
 /// The `#[max_len]` of a guarded kernel's table that states none.
@@ -50,8 +50,9 @@ pub(crate) fn with_buffers(
             let name = param.name;
             bail!(Argument, "`{name}` has {len} buffers, but its `#[max_len]` is {limit}");
         }
-        let placements = (0..len).map(|index| Placement::InTable { table, index });
-        params.extend(placements.map(|placement| param.table_buffer().placed(placement)));
+        let placement = |index| Placement::InTable { table, index };
+        let first = param.table_buffer().placed(placement(0));
+        params.extend((0..len).map(|index| Parameter { placement: placement(index), ..first }));
     }
     Ok(params)
 }
