@@ -60,6 +60,7 @@ mod module;
 #[allow(unsafe_code, reason = "it takes the driver's handles out of cudarc's values")]
 mod order;
 pub mod queue;
+mod small;
 #[allow(unsafe_code, reason = "it enqueues work on memory that it has ordered")]
 mod stream;
 mod sync;

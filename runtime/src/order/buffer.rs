@@ -23,6 +23,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex};
 
+use smallvec::SmallVec;
+
 use super::events::{self, are_opted_out, is_tracking, raw};
 use super::ledger::Ledger;
 use super::{Access, Order, Usage};
@@ -73,35 +75,16 @@ impl Order<'_> {
         buffer: &mut dyn Borrowed,
         work: impl FnOnce(u64) -> Result<T>,
     ) -> Result<T> {
-        let is_own_stream = std::ptr::eq(&**buffer.stream(), self.stream);
-        let mut pending = Use {
-            order: self,
-            other_home: (!is_own_stream).then(|| buffer.stream().clone()),
-            shares_event: buffer.shares_event(),
-            stage: Stage::Finished,
-        };
-        if pending.is_opted_out() {
-            let (address, _guard) = buffer.acquire(self.stream);
-            events::check_waits(self.stream)?;
-            return work(address);
-        }
-        if self.is_capturing()? {
-            let address = events::without_events(self.stream, |copy| buffer.acquire(copy).0)?;
-            pending.stage = Stage::Captured;
-            return pending.around(|| work(address));
-        }
-        pending.wait_for_home()?;
-        let size = buffer.size();
-        let usage = buffer.usage();
-        let (address, mut guard) = buffer.acquire(self.stream);
-        let event = events::disarm(&mut guard);
-        events::check_waits(self.stream)?;
-        let access = Access::memory(address, size, usage);
-        if access.write {
-            Ledger::of(self)?.follow_reads(self, pending.home(), access)?;
-        }
-        pending.stage = Stage::Acquired(access, event);
-        pending.around(|| work(address))
+        self.with_uses(|uses| work(uses.add(buffer)?))
+    }
+
+    /// Runs `work`, which adds the buffers that it needs and then enqueues a use of them.
+    #[inline(always)]
+    pub fn with_uses<'a, T>(&'a self, work: impl FnOnce(&mut Uses<'a>) -> Result<T>) -> Result<T> {
+        let mut uses = Uses { order: self, pending: SmallVec::new() };
+        let outcome = work(&mut uses);
+        let finished = uses.finish();
+        outcome.and_then(|value| finished.map(|()| value))
     }
 
     /// Makes this stream, which is not being captured, follow the work so far of a buffer's home.
@@ -131,39 +114,92 @@ impl Order<'_> {
     }
 }
 
+/// The buffers of one piece of work.
+pub(crate) struct Uses<'a> {
+    order: &'a Order<'a>,
+    pending: SmallVec<[Use<'a>; 8]>,
+}
+
+impl<'a> Uses<'a> {
+    /// Makes the stream wait for a buffer, and gives its address.
+    pub fn add(&mut self, buffer: &'a mut dyn Borrowed) -> Result<u64> {
+        let order = self.order;
+        let home = buffer.stream();
+        let is_opted_out = are_opted_out(order.stream, home);
+        self.pending.push(Use {
+            order,
+            other_home: (!std::ptr::eq(&**home, order.stream)).then(|| home.clone()),
+            shares_event: buffer.shares_event(),
+            guard: None,
+            stage: Stage::Unordered,
+        });
+        let pending = self.pending.last_mut().expect("it has just been added");
+        if is_opted_out {
+            let (address, guard) = buffer.acquire(order.stream);
+            pending.guard = Some(guard);
+            return events::check_waits(order.stream).map(|()| address);
+        }
+        if order.is_capturing()? {
+            let address = events::without_events(order.stream, |copy| buffer.acquire(copy).0)?;
+            pending.stage = Stage::Captured;
+            return Ok(address);
+        }
+        pending.wait_for_home()?;
+        let size = buffer.size();
+        let usage = buffer.usage();
+        let (address, guard) = buffer.acquire(order.stream);
+        let event = events::disarm(pending.guard.insert(guard));
+        events::check_waits(order.stream)?;
+        let access = Access::memory(address, size, usage);
+        if access.write {
+            Ledger::of(order)?.follow_reads(order, pending.home(), access)?;
+        }
+        pending.stage = Stage::Acquired(access, event);
+        Ok(address)
+    }
+
+    /// Rule 7. It gives the first error.
+    fn finish(&mut self) -> Result<()> {
+        let finished = self.pending.iter().rev().map(Use::finish).fold(Ok(()), Result::and);
+        self.pending.clear();
+        finished
+    }
+}
+
+impl Drop for Uses<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.pending.is_empty() {
+            // The work has panicked, so there is nobody to hear of a failure.
+            _ = self.order.resume();
+            _ = self.finish();
+        }
+    }
+}
+
 /// One use of one buffer, from its waits to its record.
 struct Use<'a> {
     order: &'a Order<'a>,
     /// The buffer's home, unless that is the very value that the work goes to.
     other_home: Option<Arc<CudaStream>>,
     shares_event: bool,
+    guard: Option<SyncOnDrop<'a>>,
     stage: Stage<'a>,
 }
 
 enum Stage<'a> {
+    /// There is nothing to record, since the program has opted out or a wait has failed.
+    Unordered,
     /// The waits are enqueued, and this is the event to record.
     Acquired(Access, Option<Event<'a>>),
     /// The stream was being captured, so nothing was waited for.
     Captured,
-    Finished,
 }
 
 impl Use<'_> {
     #[inline]
-    fn around<T>(mut self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let outcome = work();
-        let finished = self.finish();
-        outcome.and_then(|value| finished.map(|()| value))
-    }
-
-    #[inline]
     fn home(&self) -> &CudaStream {
         self.other_home.as_deref().unwrap_or(self.order.stream)
-    }
-
-    #[inline]
-    fn is_opted_out(&self) -> bool {
-        are_opted_out(self.order.stream, self.home())
     }
 
     /// The home, if rule 4 applies to it.
@@ -192,9 +228,9 @@ impl Use<'_> {
     }
 
     #[inline]
-    fn finish(&mut self) -> Result<()> {
-        let recorded = match std::mem::replace(&mut self.stage, Stage::Finished) {
-            Stage::Finished => Ok(()),
+    fn finish(&self) -> Result<()> {
+        let recorded = match self.stage {
+            Stage::Unordered => Ok(()),
             Stage::Captured => self.order.synchronize(),
             Stage::Acquired(access, event) => self.record(access, event),
         };
@@ -223,17 +259,6 @@ impl Use<'_> {
             _ if !home.can_record()? => order.synchronize(),
             Some(event) => home.raw().wait(event),
             None => home.raw().join(order.raw()),
-        }
-    }
-}
-
-impl Drop for Use<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        if !matches!(self.stage, Stage::Finished) {
-            // The work has panicked, so there is nobody to hear of a failure.
-            _ = self.order.resume();
-            _ = self.finish();
         }
     }
 }

@@ -61,7 +61,7 @@ impl Order<'_> {
 
     /// Notes that the stream's work so far uses these variables.
     pub fn note(&self, variables: &[Access]) -> Result<()> {
-        if self.is_capturing()? {
+        if variables.is_empty() || self.is_capturing()? {
             return Ok(());
         }
         let mut entries = Ledger::of(self)?.lock();

@@ -28,7 +28,7 @@ use std::cell::Cell;
 use std::fmt::Display;
 
 pub(crate) use access::{Access, Resource, merge};
-pub(crate) use buffer::{Borrowed, check_context};
+pub(crate) use buffer::{Borrowed, Uses, check_context};
 pub(crate) use holds::{Hold, Holds};
 pub(crate) use in_flight::InFlight;
 pub(crate) use owned::Owned;

@@ -24,24 +24,17 @@ optional_buffers!(Gpu: &'b CudaSlice<T>, &'b mut CudaSlice<T>);
 /// A buffer in a launch.
 pub struct Argument<'a> {
     pub(super) buffer: &'a mut dyn Placed,
-    /// The stream on which it needs no ordering, or null. If there is one, the slot has its address.
-    direct_on: *const CudaStream,
+    /// Its stream if it is a [`Buffer`], and otherwise null.
+    home: *const CudaStream,
+    /// Whether it needs no ordering there. If so, the slot has its address.
+    is_direct: bool,
     pub(super) is_queued: bool,
 }
 
 impl<'a> Argument<'a> {
-    #[inline(always)]
-    fn slot(buffer: &'a mut impl Placed, len: usize, direct: Option<u64>) -> Slot<'a, Gpu> {
-        let direct_on = direct.map_or(null(), |_| Arc::as_ptr(buffer.stream()));
-        let is_queued = buffer.place().is_some();
-        let mut slot = Slot::of_buffer(Self { buffer, direct_on, is_queued }, len);
-        slot.words[0] = direct.unwrap_or(0);
-        slot
-    }
-
     #[inline]
     pub(super) fn is_direct_on(&self, stream: &CudaStream) -> bool {
-        std::ptr::eq(self.direct_on, stream)
+        self.is_direct && std::ptr::eq(self.home, stream)
     }
 
     /// Where the buffer is, if it belongs to a queue.
@@ -50,11 +43,11 @@ impl<'a> Argument<'a> {
         self.is_queued.then(|| self.buffer.place()).flatten()
     }
 
-    /// The buffer's own stream, if the buffer needs no ordering there.
+    /// The buffer's own stream, if the buffer is known to keep that.
     #[inline]
-    pub(super) fn direct_stream(&self) -> Option<&'a CudaStream> {
-        // SAFETY: only a `Buffer` is direct, and that keeps its stream for as long as it is borrowed.
-        unsafe { self.direct_on.as_ref() }
+    pub(super) fn home(&self) -> Option<&'a CudaStream> {
+        // SAFETY: a `Buffer` keeps its stream for as long as it is borrowed.
+        unsafe { self.home.as_ref() }
     }
 }
 
@@ -66,6 +59,8 @@ pub trait Placed: Borrowed {
 /// A buffer of `T`s behind `R`, which is `&` if it is read and `&mut` if it may be written.
 pub struct Lent<R: Deref, T> {
     buffer: R,
+    /// Whether it is known to be a [`Buffer`].
+    is_buffer: bool,
     direct: Option<u64>,
     locate: fn(&R::Target) -> Option<Place<'_>>,
     is_whole: bool,
@@ -80,13 +75,26 @@ impl<R: Deref, T> Lent<R, T> {
     {
         let direct = buffer.direct();
         let is_whole = buffer.is_whole();
-        Self { direct, locate: Buffer::place, is_whole, ..Self::for_pointer(buffer) }
+        Self {
+            is_buffer: true,
+            direct,
+            locate: Buffer::place,
+            is_whole,
+            ..Self::for_pointer(buffer)
+        }
     }
 
     /// Only the buffer for a slice is known to be a [`Buffer`]. For a pointer, cudarc's traits are enough.
     #[inline]
     fn for_pointer(buffer: R) -> Self {
-        Self { buffer, direct: None, locate: |_| None, is_whole: false, element: PhantomData }
+        Self {
+            buffer,
+            is_buffer: false,
+            direct: None,
+            locate: |_| None,
+            is_whole: false,
+            element: PhantomData,
+        }
     }
 }
 
@@ -126,7 +134,12 @@ macro_rules! borrowed {
             fn pack<'a>(&'a mut self, slots: &mut Slots<'_, 'a, Gpu>) {
                 let len = DeviceSlice::len(self.buffer);
                 let direct = self.direct;
-                slots.push(Argument::slot(self, len, direct));
+                let home = if self.is_buffer { Arc::as_ptr(self.stream()) } else { null() };
+                let is_queued = self.place().is_some();
+                let argument = Argument { buffer: self, home, is_direct: direct.is_some(), is_queued };
+                let mut slot = Slot::of_buffer(argument, len);
+                slot.words[0] = direct.unwrap_or(0);
+                slots.push(slot);
             }
         }
     )*};

@@ -19,7 +19,8 @@ use crate::interop::CudaStream;
 use crate::launch::config::BufferStream;
 use crate::launch::slot::Gpu;
 use crate::launch::{Call, Hidden, LaunchTarget, arguments};
-use crate::order::{Order, check_context};
+use crate::order::{Order, Uses, check_context};
+use crate::small;
 
 /// The driver's `kernelParams`: a pointer to each argument.
 type Pointers = SmallVec<[*mut c_void; 32]>;
@@ -29,17 +30,17 @@ impl LaunchTarget for BufferStream {
     type Output = ();
 
     /// Launches on the stream of the first buffer that may be written, or else of the first.
-    #[inline]
+    #[inline(always)]
     fn submit(&mut self, call: Call<'_, '_, Gpu>) -> Result<()> {
-        let buffers = zip(call.params, &*call.slots)
-            .filter_map(|(param, slot)| Some((param, slot.buffer.as_ref()?)));
-        let Some((_, leading)) = buffers.min_by_key(|(param, _)| !param.is_mutable()) else {
+        let mut written = zip(call.params, &*call.slots).filter(|(param, _)| param.is_mutable());
+        let first_written = written.find_map(|(_, slot)| slot.buffer.as_ref());
+        let Some(leading) = first_written.or_else(|| buffers(&call).next()) else {
             bail!(
                 Argument,
                 "no buffer is passed whose stream could be used; name one with `on = &stream`"
             );
         };
-        match leading.direct_stream() {
+        match leading.home() {
             Some(mut stream) => stream.submit(call),
             None => (&Arc::clone(leading.buffer.stream())).submit(call),
         }
@@ -146,7 +147,11 @@ pub(crate) fn launch_with(
 impl Checked<'_> {
     /// Orders `work` against the other uses of the kernel's buffers, variables and fault record.
     #[inline(never)]
-    fn in_order(self, call: &mut Call<'_, '_, Gpu>, work: Work<'_>) -> Result<()> {
+    fn in_order(
+        self,
+        call: &mut Call<'_, '_, Gpu>,
+        work: &impl Fn(&Ready<'_, '_>) -> Result<()>,
+    ) -> Result<()> {
         let Self { order, function, .. } = self;
         if let Some(captures) = &function.captures {
             captures.add_if_captured(order)?;
@@ -154,9 +159,10 @@ impl Checked<'_> {
         let lease = function.recovers().then(|| Lease::for_stream(order)).transpose()?;
         let leased = Checked { lease: lease.as_ref(), ..self };
         let outcome = order.sharing(function.footprint.variables.as_slice(), || {
-            with_buffers_from(0, order, call, &|call| {
+            order.with_uses(|uses| {
+                use_buffers(order.stream, call, uses)?;
                 pass_faults_on(order, call.memory().chain(function.footprint.variables))?;
-                leased.with_params(call, &work)
+                leased.with_params(call, work)
             })
         });
         outcome.and(lease.map_or(Ok(()), |lease| lease.extend(order)))?;
@@ -204,32 +210,27 @@ impl Checked<'_> {
         })?;
         let mut bytes = SmallVec::<[u8; 1024]>::new();
         call.write_bytes_for(self.function, self.lease, &mut bytes)?;
-        let mut pointers = Pointers::new();
-        pointers.extend(arguments(call.params, &bytes).map(|one| one.as_ptr().cast_mut().cast()));
+        let pointers = arguments(call.params, &bytes).map(|one| one.as_ptr().cast_mut().cast());
+        let mut pointers: Pointers = small::collect(pointers);
         work(&Ready { checked: self, call, params: pointers.as_mut_ptr() })
     }
 }
 
-/// Orders `work` against other uses of the buffers from `first` on, and gives those their addresses.
-///
-/// It recurses to keep each buffer's guard on the stack.
-fn with_buffers_from<'c, 'a>(
-    first: usize,
-    order: &Order<'_>,
-    call: &mut Call<'c, 'a, Gpu>,
-    work: &dyn Fn(&mut Call<'c, 'a, Gpu>) -> Result<()>,
+/// Orders the call's buffers on `stream`, and gives them their addresses.
+#[inline(always)]
+fn use_buffers<'u, 'a: 'u>(
+    stream: &CudaStream,
+    call: &mut Call<'_, 'a, Gpu>,
+    uses: &mut Uses<'u>,
 ) -> Result<()> {
-    let needs_order = |argument: &mut Argument<'_>| !argument.is_direct_on(order.stream);
-    for index in first..call.slots.len() {
-        if let Some(Argument { buffer, .. }) = call.slots[index].buffer.take_if(needs_order) {
-            check_context(call.params[index].name, buffer.stream(), order.stream)?;
-            return order.using(buffer, |address| {
-                call.slots[index].words[0] = address;
-                with_buffers_from(index + 1, order, call, work)
-            });
+    let needs_order = |argument: &mut Argument<'_>| !argument.is_direct_on(stream);
+    for (param, slot) in zip(call.params, &mut *call.slots) {
+        if let Some(Argument { buffer, .. }) = slot.buffer.take_if(needs_order) {
+            check_context(param.name, buffer.stream(), stream)?;
+            slot.words[0] = uses.add(buffer)?;
         }
     }
-    work(call)
+    Ok(())
 }
 
 /// # Safety
@@ -263,5 +264,5 @@ pub(crate) unsafe fn enqueue(
 fn attributes(function: &Function, geometry: Geometry) -> SmallVec<[Attribute; 4]> {
     // The driver does not let a cooperative kernel start early.
     let overlap = (function.overlap && !geometry.cooperative).then(Attribute::overlap);
-    geometry.attributes().chain(overlap).collect()
+    small::collect(geometry.attributes().chain(overlap))
 }
