@@ -17,8 +17,13 @@ const MAX_IN_FLIGHT: usize = 48;
 
 const PAUSE: Duration = Duration::from_micros(20);
 
-/// Each has the handle of its stream, which unlike the id is known during a capture.
-type Replays = InFlight<usize>;
+#[derive(Default)]
+struct Replays {
+    /// Each has the handle of its stream, which unlike the id is known during a capture.
+    launched: InFlight<usize>,
+    /// How many have been given room, and are being launched outside the lock.
+    starting: usize,
+}
 
 impl Order<'_> {
     /// Launches a graph, once its context has room for another. The stream is not being captured.
@@ -26,14 +31,14 @@ impl Order<'_> {
     /// # Safety
     /// As for [`Executable::launch`].
     pub unsafe fn replay(&self, graph: &mut Executable) -> Result<()> {
-        let mut replays = replays_in(self.context())?;
-        while replays.len() >= MAX_IN_FLIGHT && replays.retire()? == 0 {
-            std::thread::sleep(PAUSE);
-        }
+        reserve_room(self.context())?;
         // SAFETY: the caller's promise.
-        unsafe { graph.launch(self.raw()) }?;
+        let outcome = unsafe { graph.launch(self.raw()) };
+        let mut replays = replays_in(self.context())?;
+        replays.starting -= 1;
+        outcome?;
         // The graph has been launched, so a failure to count it must not look like one to launch it.
-        if replays.push(self, self.raw().address()).is_err() {
+        if replays.launched.push(self, self.raw().address()).is_err() {
             _ = self.synchronize();
         }
         Ok(())
@@ -59,6 +64,20 @@ impl Order<'_> {
     }
 }
 
+/// Waits until the context has room for another replay, and counts that as starting.
+fn reserve_room(context: &Context) -> Result<()> {
+    loop {
+        let mut replays = replays_in(context)?;
+        let is_full = replays.launched.len() + replays.starting >= MAX_IN_FLIGHT;
+        if !is_full || replays.launched.retire()? > 0 {
+            replays.starting += 1;
+            return Ok(());
+        }
+        drop(replays);
+        std::thread::sleep(PAUSE);
+    }
+}
+
 /// Makes the host wait for a stream's replays. It leaves alone a capture, and a failure that cudarc has deferred.
 pub(crate) fn wait_for_replays(stream: &CudaStream) -> Result<()> {
     Context::of(stream.context()).bind_for_cleanup()?;
@@ -68,7 +87,7 @@ pub(crate) fn wait_for_replays(stream: &CudaStream) -> Result<()> {
 /// An event after the last replay on this stream, or on that of each thread. It may hold a later one too.
 fn last_replays(stream: &CudaStream) -> Result<impl Iterator<Item = Event<'static>>> {
     let replays = replays_in(Context::of(stream.context()))?;
-    let own = replays.newest_first().filter(|entry| entry.value == raw(stream).address());
+    let own = replays.launched.newest_first().filter(|entry| entry.value == raw(stream).address());
     let mut last = Vec::from_iter(own.map(|entry| (entry.stream, entry.event)));
     last.sort_by_key(|(id, _)| *id);
     last.dedup_by_key(|(id, _)| *id);
