@@ -23,12 +23,20 @@ pub(super) trait Engine: Allocator + Clone + Send + Sync + 'static {
     /// What a program is turned into.
     type Executable: Send + Sync;
 
-    /// Checks a launch as a stream would, and says what it reads and writes.
+    /// Makes the thread ready for [`record`](Self::record) and [`change`](Self::change).
+    fn bind(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Checks a launch as a stream would, and adds what it reads and writes to `accesses`.
+    ///
+    /// The caller gives the launch its [module](Launch::module).
     fn record(
         &self,
         buffers: &mut Buffers<Self>,
         call: Call<'_, '_, Handles>,
-    ) -> Result<(Launch, Accesses)>;
+        accesses: &mut Accesses,
+    ) -> Result<Launch>;
 
     /// Waits for the replays so far, and fails if a kernel has recovered from a fault that is uncollected.
     fn wait(&self, _: &Buffers<Self>) -> Result<()> {

@@ -7,10 +7,11 @@ use bytemuck::Pod;
 use super::handle::{Handle, Handles, Id, Region, Span};
 use crate::declare::signature::{ParamKind, Parameter};
 use crate::declare::{Code, Footprint};
+use crate::driver::Geometry;
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::guard::Lease;
 use crate::interop::DeviceRepr;
-use crate::launch::{Call, Location, Prepared};
+use crate::launch::{Accesses, Call, Location};
 use crate::order::{Access, Resource};
 
 /// The part of a backend that has its memory. Ranges are of bytes, and lie within their storage.
@@ -132,8 +133,9 @@ impl<A: Allocator> Buffers<A> {
         call: &mut Call<'_, '_, Handles>,
         code: &impl Code,
         footprint: &Footprint,
-    ) -> Result<Prepared> {
-        let prepared = call.prepare(code, footprint, |param, &span| {
+        accesses: &mut Accesses,
+    ) -> Result<Geometry> {
+        let geometry = call.prepare(code, footprint, accesses, |param, &span| {
             if param.is_mutable() {
                 self.check_writable(param.name, span)?;
             }
@@ -145,7 +147,7 @@ impl<A: Allocator> Buffers<A> {
             })
         })?;
         check_aliasing(call)?;
-        Ok(prepared)
+        Ok(geometry)
     }
 
     /// Like [`resolve`](Self::resolve), after [`locate_all`](Self::locate_all).

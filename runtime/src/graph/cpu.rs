@@ -19,7 +19,7 @@ use super::replay::Replay;
 use crate::cpu::{Arguments, Cpu, Placed};
 use crate::declare::Footprint;
 use crate::error::{Error, ErrorKind, Result, bail};
-use crate::launch::{Accesses, Call, Prepared};
+use crate::launch::{Accesses, Call};
 
 /// How many instructions of the target's budget one turn of a loop counts as, besides its kernels'.
 const TURN_COST: u64 = 256;
@@ -136,15 +136,15 @@ impl Engine for Cpu {
         &self,
         buffers: &mut Buffers<Self>,
         mut call: Call<'_, '_, Handles>,
-    ) -> Result<(Launch, Accesses)> {
+        accesses: &mut Accesses,
+    ) -> Result<Launch> {
         let declaration = &call.entry.declaration;
         let module = call.entry.origin.module()?;
         let code = self.load(call.entry)?;
         let build = self.build(module)?;
         let footprint =
             Footprint::new(declaration, Some(build), &code.interface.symbol, module.id());
-        let Prepared { geometry, accesses } =
-            buffers.prepare(self, &mut call, &code, &footprint)?;
+        let geometry = buffers.prepare(self, &mut call, &code, &footprint, accesses)?;
         let code = Code::Cpu(Box::new(CpuCode {
             name: declaration.name.to_string(),
             symbol: code.interface.symbol,
@@ -152,9 +152,8 @@ impl Engine for Cpu {
             spans: spans(&call).collect(),
         }));
         let mut launch = Launch::new(code, geometry, &call);
-        launch.module = Some(module.clone());
         call.write_bytes(&mut launch.bytes);
-        Ok((launch, accesses))
+        Ok(launch)
     }
 
     fn instantiate(&self, _: &mut Program, _: &Buffers<Self>) -> Result<()> {

@@ -124,10 +124,10 @@ impl Launch {
         }
     }
 
-    /// Refuses an update that changes more than arguments and dimensions.
-    pub fn check_update(&self, new: &Self) -> Result<()> {
-        let modules = self.module.as_ref().zip(new.module.as_ref());
-        if modules.is_some_and(|(old, new)| !old.is(new)) || self.symbol() != new.symbol() {
+    /// Refuses an update that changes more than arguments and dimensions. `new` is from `module`.
+    pub fn check_update(&self, new: &Self, module: &Module) -> Result<()> {
+        if self.module.as_ref().is_some_and(|own| !own.is(module)) || self.symbol() != new.symbol()
+        {
             let name = self.name();
             bail!(
                 Argument,

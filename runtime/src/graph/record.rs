@@ -15,7 +15,7 @@ use super::params::NodeParams;
 use super::program::{Node, Program};
 use crate::error::{Error, Result, bail};
 use crate::interop::{CudaStream, DeviceRepr};
-use crate::launch::{Call, LaunchTarget};
+use crate::launch::{Accesses, Call, LaunchTarget};
 
 /// A graph that is being recorded. Nothing runs until it is [instantiated](Self::instantiate).
 ///
@@ -197,7 +197,11 @@ impl<B: Backend> LaunchTarget for &mut Graph<B> {
     type Output = Node;
 
     fn submit(&mut self, call: Call<'_, '_, Handles>) -> Result<Node> {
-        let (launch, accesses) = self.on.record(&mut self.buffers, call)?;
+        self.on.bind()?;
+        let module = call.entry.origin.module()?;
+        let mut accesses = Accesses::new();
+        let mut launch = self.on.record(&mut self.buffers, call, &mut accesses)?;
+        launch.module = Some(module.clone());
         self.program.push(Op::Kernel(launch), accesses)
     }
 }

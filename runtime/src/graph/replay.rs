@@ -16,7 +16,7 @@ use super::record::Graph;
 use crate::error::{Result, bail};
 use crate::interop::CudaStream;
 use crate::launch::permit::AsTarget;
-use crate::launch::{Call, LaunchTarget};
+use crate::launch::{Accesses, Call, LaunchTarget};
 use crate::order::{Access, Resource};
 
 /// A graph that is ready to launch, and still owns its buffers.
@@ -74,6 +74,7 @@ impl<B: Backend> Replay<B> {
         }
         let runs = enabled && !step.op.has_empty_grid();
         if runs != step.runs() {
+            on.bind()?;
             on.change(&mut self.executable, buffers, Change { step: index, op: &step.op, runs })?;
         }
         step.enabled = enabled;
@@ -148,14 +149,17 @@ impl<B: Backend> LaunchTarget for Update<'_, B> {
         let Op::Kernel(old) = &step.op else {
             bail!(Argument, "the node is a `{}`, and was not recorded by `launch!`", step.op.name())
         };
-        let (new, accesses) = on.record(buffers, call)?;
-        old.check_update(&new)?;
+        on.bind()?;
+        let module = call.entry.origin.module()?;
+        let mut accesses = Accesses::new();
+        let new = on.record(buffers, call, &mut accesses)?;
+        old.check_update(&new, module)?;
         let has_moved = accesses != step.accesses;
         if has_moved {
             let moves = moves.get_or_insert_with(|| Moves::of(program));
             check_move(moves, program, buffers, index, &accesses)?;
         }
-        let op = Op::Kernel(new);
+        let mut op = Op::Kernel(new);
         let runs = step.enabled && !op.has_empty_grid();
         if runs || step.runs() {
             on.change(executable, buffers, Change { step: index, op: &op, runs })?;
@@ -165,6 +169,9 @@ impl<B: Backend> LaunchTarget for Update<'_, B> {
             && has_moved
         {
             moves.apply(index, &step.accesses, &accesses);
+        }
+        if let (Op::Kernel(old), Op::Kernel(new)) = (&mut step.op, &mut op) {
+            new.module = old.module.take();
         }
         step.op = op;
         step.accesses = accesses;

@@ -184,9 +184,12 @@ pub(crate) fn arguments<'b>(
 ) -> impl Iterator<Item = &'b [u8]> {
     let mut groups = by_formal(params);
     std::iter::from_fn(move || {
-        let declared =
-            groups.next().map(|group| group.iter().map(|param| param.padded_width).sum());
-        // What is left after those is the guards' argument.
-        bytes.split_off(..declared.unwrap_or(bytes.len())).filter(|argument| !argument.is_empty())
+        let size = match groups.next() {
+            Some([whole]) => whole.padded_width,
+            Some(members) => members.iter().map(|member| member.padded_width).sum(),
+            // What is left is the guards' argument.
+            None => bytes.len(),
+        };
+        bytes.split_off(..size).filter(|argument| !argument.is_empty())
     })
 }

@@ -22,4 +22,4 @@ pub(crate) use bounds::Hidden;
 pub use call::{Call, LaunchTarget};
 pub(crate) use call::{arguments, byte_ranges};
 pub use occupancy::Occupancy;
-pub(crate) use prepare::{Accesses, Bytes, Location, Prepared};
+pub(crate) use prepare::{Accesses, Bytes, Location};

@@ -28,12 +28,6 @@ pub(crate) struct Location {
     pub range: Range<usize>,
 }
 
-/// What is known of a launch that has passed all checks.
-pub(crate) struct Prepared {
-    pub geometry: Geometry,
-    pub accesses: Accesses,
-}
-
 impl<M: Memory> Call<'_, '_, M> {
     /// The uses of its buffers, once those have their addresses.
     #[inline]
@@ -46,7 +40,7 @@ impl<M: Memory> Call<'_, '_, M> {
         )
     }
 
-    /// Checks the launch, gives its buffers their addresses, and says what it reads and writes.
+    /// Checks the launch, gives its buffers their addresses, and adds what it reads and writes to `accesses`.
     ///
     /// A stream takes these steps one by one, since it gets each address only by ordering the buffer.
     #[inline(always)]
@@ -54,10 +48,10 @@ impl<M: Memory> Call<'_, '_, M> {
         &mut self,
         code: &impl Code,
         footprint: &Footprint,
+        accesses: &mut Accesses,
         mut locate: impl FnMut(&Parameter, &M::Buffer<'_>) -> Result<Location>,
-    ) -> Result<Prepared> {
+    ) -> Result<Geometry> {
         let geometry = self.check(code)?;
-        let mut accesses = Accesses::new();
         for (param, slot) in zip(self.params, &mut *self.slots) {
             let Some(buffer) = &slot.buffer else { continue };
             let Location { address, allocation, allocation_size, range } = locate(param, buffer)?;
@@ -67,7 +61,7 @@ impl<M: Memory> Call<'_, '_, M> {
             accesses.push(Access { resource, start, end, write: param.is_mutable() });
             slot.words[0] = address;
         }
-        accesses.extend_from_slice(&footprint.state);
+        footprint.state.iter().for_each(|&access| accesses.push(access));
         let has_pointer =
             zip(self.params, &*self.slots).any(|(param, slot)| slot.is_pointer_for(param));
         if has_pointer || !footprint.keeps_to(self.params) {
@@ -76,7 +70,7 @@ impl<M: Memory> Call<'_, '_, M> {
         if !geometry.is_empty() {
             self.check_alignment()?;
         }
-        Ok(Prepared { geometry, accesses })
+        Ok(geometry)
     }
 
     /// Makes the checks that need no address, and fills in the lengths.

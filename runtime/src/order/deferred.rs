@@ -12,6 +12,7 @@ use super::events::is_same;
 use crate::driver::Context;
 use crate::error::Result;
 use crate::interop::CudaStream;
+use crate::small;
 use crate::sync::lock;
 
 static ALL: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
@@ -160,9 +161,7 @@ fn is_in(context: &Context, deferred: &dyn Deferred) -> bool {
 /// So `is_wanted` accepts none of another context.
 #[inline(never)]
 fn find(is_wanted: impl Fn(&dyn Deferred) -> bool) -> SmallVec<[Arc<dyn Deferred>; 4]> {
-    lock(&ALL)
-        .iter()
-        .filter(|one| is_wanted(&*one.deferred))
-        .map(|one| one.deferred.clone())
-        .collect()
+    let all = lock(&ALL);
+    let wanted = all.iter().filter(|one| is_wanted(&*one.deferred));
+    small::collect(wanted.map(|one| one.deferred.clone()))
 }

@@ -12,7 +12,7 @@ use crate::graph::{Code, Launch};
 use crate::guard::{Lease, pass_faults_on};
 use crate::interop::CudaStream;
 use crate::launch::slot::Gpu;
-use crate::launch::{Call, Location, Prepared};
+use crate::launch::{Accesses, Call, Location};
 use crate::order::events::is_same;
 use crate::order::{Order, Usage};
 use crate::stream::allocation::{Allocation, Defer, Place};
@@ -46,8 +46,9 @@ impl Shared {
         if let Some(reason) = obstacle_in_kernel(function, call) {
             return Ok(Some(reason));
         }
-        let Prepared { geometry, accesses } =
-            call.prepare(&**function, &function.footprint, |_, buffer| {
+        let mut accesses = Accesses::new();
+        let geometry =
+            call.prepare(&**function, &function.footprint, &mut accesses, |_, buffer| {
                 let Place { allocation, start, end, .. } =
                     buffer.place().expect("all buffers are the queue's");
                 self.pending.check(allocation)?;

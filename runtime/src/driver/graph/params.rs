@@ -13,6 +13,7 @@ use crate::driver::launch::{Attribute, Shape};
 use crate::driver::library::RawHandle;
 use crate::driver::stream::Stream;
 use crate::error::{Result, bail};
+use crate::small;
 
 const LAUNCH_PARAM_END: usize = 0;
 const LAUNCH_PARAM_BUFFER_POINTER: usize = 1;
@@ -48,12 +49,13 @@ pub(super) struct KernelParams {
 impl<'a> KernelCall<'a> {
     /// # Safety
     /// There is a value for each of the function's parameters, of at least its size.
+    #[inline]
     pub unsafe fn new(
         function: Function,
         shape: Shape,
         values: impl IntoIterator<Item = &'a [u8]>,
     ) -> Self {
-        let pointers = values.into_iter().map(|value| value.as_ptr().cast()).collect();
+        let pointers = small::collect(values.into_iter().map(|value| value.as_ptr().cast()));
         Self { function, shape, arguments: Arguments::Separate(pointers, PhantomData) }
     }
 

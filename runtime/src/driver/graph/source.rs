@@ -2,8 +2,6 @@
 
 use std::ptr::null;
 
-use smallvec::SmallVec;
-
 use super::params::{
     Conditional, ConditionalParams, CopyParams, EdgeData, KernelCall, KernelParams, Transfer, array,
 };
@@ -13,6 +11,7 @@ use crate::driver::context::raw::Context;
 use crate::driver::launch::Attribute;
 use crate::driver::library::{RawHandle, functions, output};
 use crate::error::Result;
+use crate::small;
 
 functions! {
     safe fn cuGraphCreate(graph: &mut RawHandle, flags: u32);
@@ -94,10 +93,10 @@ impl Source {
                 cuGraphAddKernelNode_v2(node, graph, after, count, params)
             })
         })?;
-        for Attribute { id, value, .. } in attributes {
+        attributes.into_iter().try_for_each(|Attribute { id, value, .. }| {
             // SAFETY: the node is a kernel's, and the value is the attribute's.
-            unsafe { cuGraphKernelNodeSetAttribute(self.node(node), id, &value) }?;
-        }
+            unsafe { cuGraphKernelNodeSetAttribute(self.node(node), id, &value) }
+        })?;
         Ok(node)
     }
 
@@ -190,8 +189,7 @@ impl Source {
         call: impl FnOnce(*mut RawHandle, RawHandle, *const RawHandle, usize) -> Result<()>,
     ) -> Result<Node> {
         let graph = self.bodies[position.body.0];
-        let after =
-            SmallVec::<[_; 8]>::from_iter(position.after.iter().map(|&node| self.node(node)));
+        let after = small::collect::<[_; 8]>(position.after.iter().map(|&node| self.node(node)));
         self.nodes.push(output(|node| call(node, graph, array(&after), after.len()))?);
         Ok(Node(self.nodes.len() - 1))
     }

@@ -1,7 +1,6 @@
 //! The kernel that each kind of node runs, in the driver's form.
 
 use bytemuck::bytes_of;
-use smallvec::SmallVec;
 use triple_chevron_macros::kernel;
 
 use crate::driver::function::Attribute;
@@ -13,6 +12,7 @@ use crate::graph::launch::Launch;
 use crate::graph::op::{Fill, MAX_FILL_ELEMENT};
 use crate::graph::params::{NodeArguments, NodeParams};
 use crate::order::Order;
+use crate::small;
 use crate::stream::enqueue;
 
 #[kernel(ptx = "src/graph/gpu/condition.ptx", name = "set_condition", crate = crate)]
@@ -56,7 +56,7 @@ impl Launch {
         }
         let function = self.function().expect("the launch was recorded for a GPU");
         let pointers = self.values().map(|value| value.as_ptr().cast_mut().cast());
-        let mut params = SmallVec::<[_; 16]>::from_iter(pointers);
+        let mut params = small::collect::<[_; 16]>(pointers);
         // SAFETY: the caller's promise, and the launch has passed its checks.
         unsafe { enqueue(order, function, &self.geometry, params.as_mut_ptr()) }
     }

@@ -30,7 +30,7 @@ use crate::driver::{self, Context, Release, relax_capture};
 use crate::error::{Result, bail};
 use crate::guard::{Lease, Watches, pass_faults_on};
 use crate::interop::{CudaSlice, CudaStream, DevicePtr};
-use crate::launch::{Accesses, Call, Prepared};
+use crate::launch::{Accesses, Call};
 use crate::order::events::has_deferred_failure;
 use crate::order::{Order, Owned, wait_for_replays};
 use crate::stream::write_table;
@@ -40,19 +40,22 @@ impl Backend for Arc<CudaStream> {}
 impl Engine for Arc<CudaStream> {
     type Executable = Executable;
 
+    #[inline]
+    fn bind(&self) -> Result<()> {
+        Context::of(self.context()).bind()
+    }
+
     #[inline(always)]
     fn record(
         &self,
         buffers: &mut Buffers<Self>,
         mut call: Call<'_, '_, Handles>,
-    ) -> Result<(Launch, Accesses)> {
-        let context = Context::of(self.context());
-        context.bind()?;
-        let function = call.entry.function(context, Overlap::AsDeclared)?;
-        let Prepared { geometry, accesses } =
-            buffers.prepare(self, &mut call, &**function, &function.footprint)?;
+        accesses: &mut Accesses,
+    ) -> Result<Launch> {
+        let function = call.entry.function(Context::of(self.context()), Overlap::AsDeclared)?;
+        let geometry =
+            buffers.prepare(self, &mut call, &**function, &function.footprint, accesses)?;
         let mut launch = Launch::new(Code::Gpu(function.clone()), geometry, &call);
-        launch.module = Some(call.entry.origin.module()?.clone());
         call.store_tables(function, |addresses| {
             let (table, address) = store_table(self, addresses)?;
             launch.tables.push(table);
@@ -66,7 +69,7 @@ impl Engine for Arc<CudaStream> {
         match call.write_bytes_for(function, lease, &mut launch.bytes) {
             // A node with no blocks never runs, so its tensor maps need not be valid.
             Err(error) if !geometry.is_empty() => Err(error),
-            _ => Ok((launch, accesses)),
+            _ => Ok(launch),
         }
     }
 
@@ -140,7 +143,6 @@ impl Engine for Arc<CudaStream> {
         buffers: &mut Buffers<Self>,
         Change { step, op, runs }: Change<'_>,
     ) -> Result<()> {
-        Context::of(self.context()).bind()?;
         executable.versions.reset(step, op);
         match op {
             _ if runs => executable.set(step, op),

@@ -19,8 +19,8 @@ pub(super) struct Moves {
     bodies: FxHashMap<Option<usize>, Reachability>,
     /// Whether a step is ordered against all others. It may then use any range, and is left out below.
     runs_alone: Vec<bool>,
-    /// The ranges in use, by their resource and the power of two that their size is at most.
-    ranges: BTreeMap<(Resource, usize), Ranges>,
+    /// The ranges in use of each resource, by the power of two that their size is at most.
+    ranges: FxHashMap<Resource, BTreeMap<usize, Ranges>>,
 }
 
 /// The users of each range, by its start and its end.
@@ -46,7 +46,7 @@ impl Moves {
             }
             bodies.insert(holder, Reachability::of(dag));
         }
-        let mut moves = Self { bodies, runs_alone, ranges: BTreeMap::new() };
+        let mut moves = Self { bodies, runs_alone, ranges: FxHashMap::default() };
         for (index, step) in program.steps.iter().enumerate() {
             // The steps of a body are there themselves, which leaves its holder only the flag.
             let has_body = !program.body(index).is_empty();
@@ -94,7 +94,7 @@ impl Moves {
             return;
         }
         for &access in old.iter().filter(|access| !new.contains(access)) {
-            let ranges = self.ranges.entry(size_class(access)).or_default();
+            let ranges = self.ranges_like(access);
             let bounds = (access.start, access.end);
             let users = ranges.entry(bounds).or_default();
             users.of_kind(access).remove(&step);
@@ -103,9 +103,15 @@ impl Moves {
             }
         }
         for &access in new.iter().filter(|access| !old.contains(access)) {
-            let ranges = self.ranges.entry(size_class(access)).or_default();
-            ranges.entry((access.start, access.end)).or_default().of_kind(access).insert(step);
+            let users = self.ranges_like(access).entry((access.start, access.end)).or_default();
+            users.of_kind(access).insert(step);
         }
+    }
+
+    /// The ranges among which that of `access` is kept.
+    fn ranges_like(&mut self, access: Access) -> &mut Ranges {
+        let max_size = access.range().len().next_power_of_two();
+        self.ranges.entry(access.resource).or_default().entry(max_size).or_default()
     }
 
     /// The ranges in use that may overlap `access`, and their users.
@@ -113,8 +119,8 @@ impl Moves {
     /// Each is given as a write, which conflicts with any access that overlaps it.
     fn ranges_near(&self, access: Access) -> impl Iterator<Item = (Access, &Users)> {
         let Access { resource, .. } = access;
-        let classes = self.ranges.range((resource, 0)..=(resource, usize::MAX));
-        let near = classes.flat_map(move |(&(_, max_size), ranges)| {
+        let classes = self.ranges.get(&resource).into_iter().flatten();
+        let near = classes.flat_map(move |(&max_size, ranges)| {
             let first_start = access.start.saturating_sub(max_size);
             ranges.range((first_start, 0)..(access.end, 0))
         });
@@ -156,10 +162,6 @@ impl Users {
         let readers = write.then(|| self.readers.range(between)).into_iter().flatten();
         before.into_iter().chain(after).chain(readers.copied())
     }
-}
-
-fn size_class(access: Access) -> (Resource, usize) {
-    (access.resource, access.range().len().next_power_of_two())
 }
 
 #[cfg(test)]
