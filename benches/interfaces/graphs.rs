@@ -11,7 +11,11 @@ use triple_chevron::cudarc::driver::{
 use triple_chevron::graph::{Handle, Node, Replay};
 use triple_chevron::{Graph, Result, launch};
 
+use crate::common::Case;
 use crate::{BLOCK, BY_HAND, FLOOR, OURS, SAXPY, compare, load, saxpy};
+
+/// The words of the guards' argument for a kernel with two buffers.
+const GUARD_WORDS: usize = 6;
 
 /// Saxpys that are dealt in turn to chains. Each chain writes one of two buffers of its own.
 #[derive(Clone, Copy)]
@@ -70,10 +74,21 @@ unsafe impl Send for ByHand {}
 
 impl ByHand {
     pub fn new(stream: &Arc<CudaStream>, shape: Shape) -> Result<Self> {
+        Self::of_ptx(stream, shape, SAXPY)
+    }
+
+    /// Its kernel also takes the guards' argument, which the driver has to copy in each update.
+    fn with_bounds(stream: &Arc<CudaStream>, shape: Shape) -> Result<Self> {
+        let last = ".param .u64 saxpy_param_3";
+        let ptx = SAXPY.replace(last, &format!("{last}, .param .u64 bounds[{GUARD_WORDS}]"));
+        Self::of_ptx(stream, shape, &ptx)
+    }
+
+    fn of_ptx(stream: &Arc<CudaStream>, shape: Shape, ptx: &str) -> Result<Self> {
         let buffers = vec![stream.alloc_zeros(BLOCK)?; 2 * shape.chains + 1];
         let mut new = Self {
             shape,
-            function: load(stream.context(), SAXPY, "saxpy")?,
+            function: load(stream.context(), ptx, "saxpy")?,
             graph: null_mut(),
             executable: null_mut(),
             nodes: Vec::new(),
@@ -114,8 +129,15 @@ impl ByHand {
         Ok(self.event.record(&stream)?)
     }
 
-    fn update(&mut self, a: f32, turn: usize) -> Result<()> {
+    /// Asks whether the last counted replay has ended.
+    pub fn is_idle(&self) -> bool {
+        self.event.is_complete()
+    }
+
+    /// `prepare` comes before each node's call.
+    fn update(&mut self, a: f32, turn: usize, prepare: impl Fn() -> Result<()>) -> Result<()> {
         self.nodes.iter().enumerate().try_for_each(|(index, &node)| {
+            prepare()?;
             // SAFETY: the node is the graph's.
             self.with_params(index, a, turn, |params| unsafe {
                 sys::cuGraphExecKernelNodeSetParams_v2(self.executable, node, params)
@@ -133,8 +155,10 @@ impl ByHand {
         let x = self.addresses[2 * self.shape.chains];
         let y = self.addresses[self.shape.buffer(node, turn)];
         let values = [BLOCK as u64, a.to_bits().into(), x, y];
-        let mut pointers: [*mut c_void; 4] =
-            values.each_ref().map(|value| from_ref(value).cast_mut().cast());
+        let bounds = [0; GUARD_WORDS];
+        let arguments = [&values[0..], &values[1..], &values[2..], &values[3..], &bounds];
+        let mut pointers: [*mut c_void; 5] =
+            arguments.map(|words| words.as_ptr().cast_mut().cast());
         #[rustfmt::skip]
         let params = sys::CUDA_KERNEL_NODE_PARAMS {
             func: self.function.cu_function(), gridDimX: 1, gridDimY: 1, gridDimZ: 1,
@@ -166,16 +190,20 @@ fn compare_shape(stream: &Arc<CudaStream>, shape: Shape) -> Result<()> {
     let Shape { nodes, chains } = shape;
     let title = |what| format!("{what} {nodes} node(s) in {chains} chain(s), for each node");
     let calls = (256_usize.div_ceil(nodes).max(4), nodes);
-    let both = &mut (ByHand::new(stream, shape)?, Ours::new(stream, shape)?);
+    let all = &mut (
+        ByHand::new(stream, shape)?,
+        ByHand::with_bounds(stream, shape)?,
+        Ours::new(stream, shape)?,
+    );
     compare(
         &title("replaying"),
         stream,
         calls,
-        both,
+        all,
         &[
-            (BY_HAND, &|(by_hand, _)| by_hand.launch()),
-            (FLOOR, &|(by_hand, _)| by_hand.launch_counted()),
-            (OURS, &|(_, ours)| ours.ready.launch()),
+            (BY_HAND, &|(by_hand, ..)| by_hand.launch()),
+            (FLOOR, &|(by_hand, ..)| by_hand.launch_counted()),
+            (OURS, &|(.., ours)| ours.ready.launch()),
         ],
     )?;
     if nodes == 1 {
@@ -185,15 +213,23 @@ fn compare_shape(stream: &Arc<CudaStream>, shape: Shape) -> Result<()> {
     let turns = Cell::new(0);
     let next_turn = || turns.replace(turns.get() + 1);
     for (what, step) in [("new values for", 0), ("other buffers for", 1)] {
-        let by_hand = |(by_hand, _): &mut (ByHand, Ours)| {
+        let by_hand = |(by_hand, ..): &mut (ByHand, ByHand, Ours)| {
             let turn = next_turn();
-            by_hand.update(turn as f32, turn * step).and_then(|()| by_hand.launch())
+            by_hand.update(turn as f32, turn * step, || Ok(()))?;
+            by_hand.launch()
         };
-        let ours = |(_, ours): &mut (ByHand, Ours)| {
+        let floor = |(_, floor, _): &mut (ByHand, ByHand, Ours)| {
             let turn = next_turn();
-            ours.update(turn as f32, turn * step).and_then(|()| ours.ready.launch())
+            floor.update(turn as f32, turn * step, || Ok(stream.context().bind_to_thread()?))?;
+            floor.launch_counted()
         };
-        compare(&title(what), stream, calls, both, &[(BY_HAND, &by_hand), (OURS, &ours)])?;
+        let ours = |(.., ours): &mut (ByHand, ByHand, Ours)| {
+            let turn = next_turn();
+            ours.update(turn as f32, turn * step)?;
+            ours.ready.launch()
+        };
+        let cases: &[Case<'_, _>] = &[(BY_HAND, &by_hand), (FLOOR, &floor), (OURS, &ours)];
+        compare(&title(what), stream, calls, all, cases)?;
     }
     Ok(())
 }

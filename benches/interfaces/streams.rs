@@ -9,6 +9,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 
 use bytemuck::{bytes_of, cast_slice_mut};
+use triple_chevron::cudarc::driver::result::{free_async, malloc_async};
 use triple_chevron::cudarc::driver::{
     CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, PushKernelArg, sys,
 };
@@ -40,6 +41,7 @@ static WEIGHTS: [f32; 3];
 fn weigh(#[len(y)] n: usize, y: &mut [f32]);
 
 const COMPOSITE: &str = include_str!("../../tests/composite/kernels.ptx");
+const STORE_TABLE: &str = include_str!("../../runtime/src/stream/table.ptx");
 const CALLS: (usize, usize) = (128, 1);
 
 pub fn compare_all(stream: &Arc<CudaStream>) -> Result<()> {
@@ -116,12 +118,14 @@ fn compare_lists(stream: &Arc<CudaStream>, len: usize) -> Result<()> {
     compare(&title, stream, CALLS, y, &[(BY_HAND, &by_hand), (OURS, &ours)])
 }
 
+/// A copy from the host may wait, and cannot be captured. So at the floor, a kernel writes the table.
 fn compare_tables(stream: &Arc<CudaStream>, len: usize) -> Result<()> {
     let function = load(stream.context(), COMPOSITE, "sum")?;
     let inputs = vec![stream.alloc_zeros::<i32>(BLOCK)?; len];
+    let store = load(stream.context(), STORE_TABLE, "store_table")?;
+    let borrow = || -> (Vec<_>, Vec<_>) { inputs.iter().map(|one| one.device_ptr(stream)).unzip() };
     let by_hand = |out: &mut CudaSlice<i32>| {
-        let (addresses, _guards): (Vec<_>, Vec<_>) =
-            inputs.iter().map(|input| input.device_ptr(stream)).unzip();
+        let (addresses, _guards) = borrow();
         let table = stream.clone_htod(&addresses)?;
         let mut builder = stream.launch_builder(&function);
         // SAFETY: the arguments are the kernel's, and each buffer has an element for each thread.
@@ -129,6 +133,20 @@ fn compare_tables(stream: &Arc<CudaStream>, len: usize) -> Result<()> {
         Ok(())
     };
     let event = &stream.record_event(None)?;
+    let floor = |out: &mut CudaSlice<i32>| {
+        let (addresses, _guards) = borrow();
+        let mut words = Words([0; BLOCK]);
+        words.0[..len].copy_from_slice(&addresses);
+        // SAFETY: as above, and the table has a word for each thread of `store`.
+        unsafe {
+            let table = malloc_async(stream.cu_stream(), size_of_val(&words))?;
+            stream.launch_builder(&store).arg(&table).arg(&words).launch(ONE_BLOCK)?;
+            let mut builder = stream.launch_builder(&function);
+            builder.arg(&(len as i32)).arg(&table).arg(out).launch(ONE_BLOCK)?;
+            free_async(table, stream.cu_stream())?;
+        }
+        add_ordering(stream, event, len)
+    };
     compare(
         &format!("a table of {len}"),
         stream,
@@ -136,7 +154,7 @@ fn compare_tables(stream: &Arc<CudaStream>, len: usize) -> Result<()> {
         &mut stream.alloc_zeros(BLOCK)?,
         &[
             (BY_HAND, &by_hand),
-            (FLOOR, &|out| by_hand(out).and(add_ordering(stream, event, len))),
+            (FLOOR, &floor),
             (OURS, &|out| launch!(sum<<<1, BLOCK>>>(&inputs, out))),
             ("without guards", &|out| launch!(trusted_sum<<<1, BLOCK>>>(&inputs, out))),
         ],

@@ -12,6 +12,8 @@ use crate::{BLOCK, BY_HAND, FLOOR, OURS, SAXPY, add_ordering, common, load, saxp
 const THREADS: usize = 16;
 const ROUNDS: usize = 9;
 const LAUNCHES: usize = 512;
+/// A context has room for 48 replays. After its share of them, a thread has to ask whether they have ended.
+const REPLAYS_PER_THREAD: usize = 48 / THREADS;
 
 type Work<'w, S> = &'w (dyn Fn(&mut S) -> Result<()> + Sync);
 
@@ -69,15 +71,21 @@ pub fn compare_all(context: &Arc<CudaContext>) -> Result<()> {
         ],
     )?;
     let shape = Shape { nodes: 8, chains: 1 };
-    compare::<(ByHand, Ours)>(
+    compare::<(ByHand, Ours, usize)>(
         "graphs of 8 nodes",
         context,
         LAUNCHES / shape.nodes,
-        &|stream| Ok((ByHand::new(stream, shape)?, Ours::new(stream, shape)?)),
+        &|stream| Ok((ByHand::new(stream, shape)?, Ours::new(stream, shape)?, 0)),
         &[
-            (BY_HAND, &|(by_hand, _)| by_hand.launch()),
-            (FLOOR, &|(by_hand, _)| by_hand.launch_counted()),
-            (OURS, &|(_, ours)| ours.ready.launch()),
+            (BY_HAND, &|(by_hand, ..)| by_hand.launch()),
+            (FLOOR, &|(by_hand, _, launches)| {
+                *launches += 1;
+                if *launches % REPLAYS_PER_THREAD == 0 {
+                    by_hand.is_idle();
+                }
+                by_hand.launch_counted()
+            }),
+            (OURS, &|(_, ours, _)| ours.ready.launch()),
         ],
     )
 }
