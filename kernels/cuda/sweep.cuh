@@ -15,6 +15,9 @@ struct Shape {
 // If this many lanes share a digit with their neighbour, atomics are too slow for ranking.
 constexpr int MANY_EQUAL_LANES = 6;
 
+// With one block on each SM of a large GPU, a tile starts about when the one this far back ends.
+constexpr u32 TILES_AHEAD = 128;
+
 // Has the block fetch `len` items into the L2 cache, without waiting for them.
 template <class T>
 __device__ void prefetch(const T *items, u32 len) {
@@ -41,7 +44,6 @@ template <class K, class V>
 __device__ void sweep(size_t n, K *keys, K *spare_keys, V *values, V *spare_values, Ledger *ledger,
                       Kind kind, Shape shape, u32 pass) {
     constexpr int ROWS = MAX_ROWS<K, V>;
-    static_assert(sizeof(Tile<K, V>) <= SWEEP_SHARED);
     extern __shared__ __align__(16) u8 shared[];
     auto &tile = *reinterpret_cast<Tile<K, V> *>(shared);
     const u32 thread = threadIdx.x;
@@ -92,7 +94,6 @@ __device__ void sweep(size_t n, K *keys, K *spare_keys, V *values, V *spare_valu
         if (!live(row, len)) break;
         atomicAdd(&cursors[digit(key[row], pass)], 1);
     }
-    if constexpr (HAS_VALUES<V>) prefetch((odd ? spare_values : values) + tile_start(), tile.len);
     __syncthreads();
 
     // 2. Scan. A thread takes each digit, and turns the warps' counts into their first slots.
@@ -127,7 +128,7 @@ __device__ void sweep(size_t n, K *keys, K *spare_keys, V *values, V *spare_valu
     // do not promise it, so step 5 checks. Rows full of equal digits would make the atomics queue.
     pass = tile.pass;
     len = warp_len();
-    auto origin = [&](int row) { return 32 * (warp * ROWS + row) + column; };
+    auto origin = [&](int row) { return warp * stretch + 32 * row + column; };
     auto put = [&](int row, u32 slot) {
         tile.entries[slot] = tile.make_entry(key[row], origin(row), pass);
     };
@@ -151,6 +152,8 @@ __device__ void sweep(size_t n, K *keys, K *spare_keys, V *values, V *spare_valu
     // 4. Look back, as late as possible.
     if (thread < RADIX) tile.shift[thread] = chain.look_back(total) - first_slot;
     __syncthreads();
+    // The values arrive while the keys leave. Fetching them sooner only crowds the cache.
+    if constexpr (HAS_VALUES<V>) prefetch((odd ? spare_values : values) + tile_start(), tile.len);
 
     // 5. Take the entries out, and again in the unlikely case that they were out of order. Bare
     // keys go to their places, and tags to registers.
@@ -185,7 +188,8 @@ __device__ void sweep(size_t n, K *keys, K *spare_keys, V *values, V *spare_valu
     // 6. The keys and then the values follow their tags.
     if constexpr (HAS_VALUES<V>) {
 #pragma unroll
-        for (int row = 0; row < ROWS; row++) tile.keys[origin(row)] = order.decode(key[row]);
+        for (int row = 0; row < ROWS; row++)
+            if (row < shape.rows) tile.keys[origin(row)] = order.decode(key[row]);
         __syncthreads();
         gather(key_target, tile, tile.keys, tags);
 
@@ -193,8 +197,13 @@ __device__ void sweep(size_t n, K *keys, K *spare_keys, V *values, V *spare_valu
         load(value, odd ? spare_values : values);
         __syncthreads();
 #pragma unroll
-        for (int row = 0; row < ROWS; row++) tile.values[origin(row)] = value[row];
+        for (int row = 0; row < ROWS; row++)
+            if (row < shape.rows) tile.values[origin(row)] = value[row];
         __syncthreads();
         gather(odd ? values : spare_values, tile, tile.values, tags);
+
+        // This SM has no other block to run while its next one waits for keys.
+        const size_t ahead = tile_start() + size_t(TILES_AHEAD) * size;
+        if (ahead + size <= n) prefetch((odd ? spare_keys : keys) + ahead, size);
     }
 }

@@ -4,19 +4,19 @@
 
 constexpr u32 SWEEP_THREADS = 384;
 constexpr u32 SWEEP_WARPS = SWEEP_THREADS / 32;
-constexpr u32 SWEEP_SHARED = 65280;  // Dynamic shared memory, within the 64 KiB that sm_75 allows.
 
-// Blocks for each SM, if it has the shared memory for them. Pairs need more registers.
+// Blocks for each SM. Few long tiles beat many short ones, because each digit's run in a tile ends
+// with a store to a part of a sector, which is slow. Pairs have twice as many of those.
 template <class V>
-constexpr u32 SWEEP_BLOCKS = HAS_VALUES<V> ? 2 : 3;
+constexpr u32 SWEEP_BLOCKS = HAS_VALUES<V> ? 1 : 2;
 
-// The most keys for each thread: as many as the shared memory and the registers hold.
+// The most keys for each thread. The registers hold this many, and more are hardly quicker.
 template <class K, class V>
-constexpr int MAX_ROWS = sizeof(K) == 4 && sizeof(V) == 4 ? 28 : 20;
+constexpr int MAX_ROWS = sizeof(K) == 4 && sizeof(V) == 4 ? 48 : 44;
 template <class K>
-constexpr int MAX_ROWS<K, None> = sizeof(K) == 4 ? 33 : 16;
+constexpr int MAX_ROWS<K, None> = sizeof(K) == 4 ? 42 : 22;
 
-// A block's shared memory.
+// A block's shared memory. A launch has only what its rows need (`tile_bytes` in plan.rs).
 //
 // A tile sorts entries. A bare key is its own entry. A pair's entry is a tag, whose upper half is
 // its digit and whose lower half is its origin, which grows with its place in the input. The keys

@@ -10,11 +10,9 @@ template <class K, class V>
 class Windows {
     static constexpr u32 SECTOR_BYTES = 32;
     static constexpr u32 SMALLEST = HAS_VALUES<V> && sizeof(V) < sizeof(K) ? sizeof(V) : sizeof(K);
-    // For bare 32-bit keys, the added turns would cost more than the split sectors do.
-    static constexpr bool OVERLAP = HAS_VALUES<V> || sizeof(K) == 8;
 
     // These three are in slots.
-    static constexpr u32 SECTOR = OVERLAP ? SECTOR_BYTES / SMALLEST : 1;
+    static constexpr u32 SECTOR = SECTOR_BYTES / SMALLEST;
     static constexpr u32 STRIDE = 32 - (SECTOR - 1);
     static constexpr int TURN = SWEEP_WARPS * STRIDE;
 

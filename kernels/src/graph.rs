@@ -1,10 +1,11 @@
 //! Sorting as a part of a graph.
 
+use triple_chevron::ErrorKind;
 use triple_chevron::graph::{Backend, Graph, Handle, Node};
 
 use crate::launches::{sort_keys, sort_pairs};
-use crate::plan::{Plan, paired};
-use crate::{Key, Result};
+use crate::plan::{PORTABLE_SHARED, Plan, paired};
+use crate::{Error, Key, Result};
 
 /// Records a sort of `keys`, in place, as one node of a graph for a stream or for the CPU target.
 ///
@@ -23,11 +24,13 @@ use crate::{Key, Result};
 /// # Ok::<(), triple_chevron_kernels::Error>(())
 /// ```
 pub fn record_sort<K: Key>(graph: &mut Graph<impl Backend>, mut keys: Handle<K>) -> Result<Node> {
-    let plan = Plan::new::<K, ()>(keys.len());
-    let spare_keys = &mut allocate::<K>(graph, keys.len())?;
-    let ledger = &mut allocate(graph, plan.ledger_words())?;
-    // SAFETY: the plan is for these keys, and the scratch space is for the plan and nothing else.
-    graph.child(|graph| unsafe { sort_keys(graph, plan, ledger, &mut keys, spare_keys) })
+    let len = keys.len();
+    let spare_keys = &mut allocate::<K>(graph, len)?;
+    let ledger = &mut allocate(graph, Plan::max_ledger_words::<K, ()>(len))?;
+    record::<K, ()>(len, |plan| {
+        // SAFETY: the plan is for these keys, and the scratch space fits it and serves nothing else.
+        graph.child(|graph| unsafe { sort_keys(graph, plan, ledger, &mut keys, spare_keys) })
+    })
 }
 
 /// Like [`record_sort`], for keys that each carry a value. Equal keys keep their order.
@@ -37,14 +40,27 @@ pub fn record_sort_pairs<K: Key, V: Key>(
     mut values: Handle<V>,
 ) -> Result<Node> {
     let len = paired(keys.len(), values.len())?;
-    let plan = Plan::new::<K, V>(len);
     let spare_keys = &mut allocate::<K>(graph, len)?;
     let spare_values = &mut allocate::<V>(graph, len)?;
-    let ledger = &mut allocate(graph, plan.ledger_words())?;
-    // SAFETY: the plan is for these pairs, and the scratch space is for the plan and nothing else.
-    graph.child(|graph| unsafe {
-        sort_pairs(graph, plan, ledger, &mut keys, spare_keys, &mut values, spare_values)
+    let ledger = &mut allocate(graph, Plan::max_ledger_words::<K, V>(len))?;
+    record::<K, V>(len, |plan| {
+        // SAFETY: the plan is for these pairs, and the scratch space fits it and serves nothing else.
+        graph.child(|graph| unsafe {
+            sort_pairs(graph, plan, ledger, &mut keys, spare_keys, &mut values, spare_values)
+        })
     })
+}
+
+/// Records the plan with the longest tiles, or else one that fits every device.
+///
+/// A graph does not name its device, but refuses a launch that asks for too much shared memory.
+fn record<K, V>(len: usize, mut record_plan: impl FnMut(Plan) -> Result<Node>) -> Result<Node> {
+    match record_plan(Plan::new::<K, V>(len, usize::MAX)) {
+        Err(Error::Cuda(cause)) if cause.kind() == ErrorKind::Config => {
+            record_plan(Plan::new::<K, V>(len, PORTABLE_SHARED))
+        }
+        recorded => recorded,
+    }
 }
 
 fn allocate<T: Key>(graph: &mut Graph<impl Backend>, len: usize) -> Result<Handle<T>> {

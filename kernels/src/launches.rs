@@ -4,15 +4,14 @@ use triple_chevron::generic::{LaunchTarget, Readable, Writable};
 use triple_chevron::launch;
 
 use crate::declarations::{keys, pairs};
-use crate::plan::{COUNT_SHARED, COUNT_THREADS, Plan, SWEEP_SHARED, SWEEP_THREADS};
+use crate::plan::{COUNT_SHARED, COUNT_THREADS, Plan, SWEEP_THREADS};
 use crate::{Key, Result};
 
 const WARP_SIZE: usize = 32;
 const CLEAR_THREADS: usize = 512;
-const STASH_THREADS: usize = 256;
-/// `place` gives each key a warp.
-const PLACE_WARPS: usize = 8;
-const PLACE_THREADS: usize = PLACE_WARPS * WARP_SIZE;
+/// `stash` and `place` give each key a warp.
+const SMALL_WARPS: usize = 16;
+const SMALL_THREADS: usize = SMALL_WARPS * WARP_SIZE;
 
 /// Launches a sort of `keys`.
 ///
@@ -31,19 +30,20 @@ pub unsafe fn sort_keys<K: Key, W: LaunchTarget>(
         Plan::Small { len } => unsafe {
             let stash = keys::try_stash::<K>()?;
             let place = keys::try_place::<K>()?;
-            launch!(stash<<<len.div_ceil(STASH_THREADS), STASH_THREADS, 0, &mut target>>>(
+            let blocks = len.div_ceil(SMALL_WARPS);
+            launch!(stash<<<blocks, SMALL_THREADS, 0, &mut target>>>(
                 keys, spare_keys, K::KIND
             ))?;
-            launch!(place<<<len.div_ceil(PLACE_WARPS), PLACE_THREADS, 0, &mut target>>>(
+            launch!(place<<<blocks, SMALL_THREADS, 0, &mut target>>>(
                 keys, spare_keys, K::KIND
             ))?;
         },
         // SAFETY: the caller's promise, and the sweeps follow the count in order.
-        Plan::Radix { count_blocks, tiles, shape } => unsafe {
+        Plan::Radix { count_blocks, tiles, tile_bytes, shape } => unsafe {
             let sweep = keys::try_sweep::<K>()?;
             count_digits(&mut target, count_blocks, plan.ledger_words(), ledger, keys)?;
             for pass in 0..size_of::<K>() as u32 {
-                launch!(sweep<<<tiles, SWEEP_THREADS, SWEEP_SHARED, &mut target>>>(
+                launch!(sweep<<<tiles, SWEEP_THREADS, tile_bytes, &mut target>>>(
                     keys, spare_keys, ledger, K::KIND, shape, pass
                 ))?;
             }
@@ -70,19 +70,20 @@ pub unsafe fn sort_pairs<K: Key, V: Key, W: LaunchTarget>(
         Plan::Small { len } => unsafe {
             let stash = pairs::try_stash::<K, V>()?;
             let place = pairs::try_place::<K, V>()?;
-            launch!(stash<<<len.div_ceil(STASH_THREADS), STASH_THREADS, 0, &mut target>>>(
+            let blocks = len.div_ceil(SMALL_WARPS);
+            launch!(stash<<<blocks, SMALL_THREADS, 0, &mut target>>>(
                 keys, spare_keys, values, spare_values, K::KIND
             ))?;
-            launch!(place<<<len.div_ceil(PLACE_WARPS), PLACE_THREADS, 0, &mut target>>>(
+            launch!(place<<<blocks, SMALL_THREADS, 0, &mut target>>>(
                 keys, spare_keys, values, spare_values, K::KIND
             ))?;
         },
         // SAFETY: the caller's promise, and the sweeps follow the count in order.
-        Plan::Radix { count_blocks, tiles, shape } => unsafe {
+        Plan::Radix { count_blocks, tiles, tile_bytes, shape } => unsafe {
             let sweep = pairs::try_sweep::<K, V>()?;
             count_digits(&mut target, count_blocks, plan.ledger_words(), ledger, keys)?;
             for pass in 0..size_of::<K>() as u32 {
-                launch!(sweep<<<tiles, SWEEP_THREADS, SWEEP_SHARED, &mut target>>>(
+                launch!(sweep<<<tiles, SWEEP_THREADS, tile_bytes, &mut target>>>(
                     keys, spare_keys, values, spare_values, ledger, K::KIND, shape, pass
                 ))?;
             }

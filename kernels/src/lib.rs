@@ -27,7 +27,7 @@
 //!
 //! # How it works
 //!
-//! Up to 8,192 keys, a warp for each key counts the keys that belong before it: two launches.
+//! Up to 8,192 keys take two launches, of which one sorts chunks of 256 and the other merges them.
 //! Longer inputs take a least-significant-digit radix sort after Adinets and Merrill's Onesweep.
 //! One kernel counts all the bytes' digits, and then one kernel for each byte reads and writes
 //! every key once. The kernels are in `cuda/`.
@@ -38,8 +38,9 @@
 //!   `match.any` instead.
 //! - **Values.** A tile of pairs sorts four-byte tags, by which it then gathers the keys and the
 //!   values.
-//! - **Whole sectors.** A store to a part of a 32-byte sector is slow, so with 64-bit keys or with
-//!   values, the warps divide a tile at the output's sector boundaries.
+//! - **Whole sectors.** A store to a part of a 32-byte sector is slow. So the warps divide a
+//!   tile at the output's sector boundaries, and tiles are longer on a device with more shared
+//!   memory, which leaves fewer ends of runs.
 //! - **Skipped passes.** Bytes in which all keys agree are not sorted, so small numbers in wide
 //!   types cost less.
 //! - **Short inputs** get smaller tiles, to occupy every SM, and the kernels are declared with

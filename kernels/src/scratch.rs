@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use triple_chevron::cudarc::driver::sys::CUdevice_attribute;
 use triple_chevron::cudarc::driver::{CudaSlice, CudaStream, DeviceRepr};
 use triple_chevron::{BufferMut, hold};
 
@@ -26,6 +27,7 @@ use crate::{Error, Key, Result};
 pub struct Scratch<K> {
     keys: CudaSlice<K>,
     ledger: CudaSlice<u64>,
+    max_shared: usize,
 }
 
 impl<K: Key> Scratch<K> {
@@ -34,6 +36,7 @@ impl<K: Key> Scratch<K> {
         Ok(Self {
             keys: allocate(stream, capacity)?,
             ledger: allocate(stream, Plan::max_ledger_words::<K, ()>(capacity))?,
+            max_shared: max_shared(stream)?,
         })
     }
 
@@ -46,7 +49,7 @@ impl<K: Key> Scratch<K> {
     ///
     /// If the driver refuses a launch half-way, what `keys` then holds is unspecified.
     pub fn sort(&mut self, stream: &Arc<CudaStream>, keys: &mut impl BufferMut<K>) -> Result<()> {
-        let plan = plan::<K, ()>(keys.len(), self.capacity())?;
+        let plan = plan::<K, ()>(keys.len(), self.capacity(), self.max_shared)?;
         hold(stream, (keys, &mut self.keys, &mut self.ledger), |mut held| {
             let (keys, spare_keys, ledger) = &mut held;
             // SAFETY: the plan is for these keys, which are within the capacity.
@@ -75,6 +78,7 @@ pub struct PairScratch<K, V> {
     keys: CudaSlice<K>,
     values: CudaSlice<V>,
     ledger: CudaSlice<u64>,
+    max_shared: usize,
 }
 
 impl<K: Key, V: Key> PairScratch<K, V> {
@@ -84,6 +88,7 @@ impl<K: Key, V: Key> PairScratch<K, V> {
             keys: allocate(stream, capacity)?,
             values: allocate(stream, capacity)?,
             ledger: allocate(stream, Plan::max_ledger_words::<K, V>(capacity))?,
+            max_shared: max_shared(stream)?,
         })
     }
 
@@ -100,7 +105,7 @@ impl<K: Key, V: Key> PairScratch<K, V> {
         values: &mut impl BufferMut<V>,
     ) -> Result<()> {
         let len = paired(keys.len(), values.len())?;
-        let plan = plan::<K, V>(len, self.capacity())?;
+        let plan = plan::<K, V>(len, self.capacity(), self.max_shared)?;
         let buffers = (keys, &mut self.keys, values, &mut self.values, &mut self.ledger);
         hold(stream, buffers, |mut held| {
             let (keys, spare_keys, values, spare_values, ledger) = &mut held;
@@ -110,11 +115,17 @@ impl<K: Key, V: Key> PairScratch<K, V> {
     }
 }
 
-fn plan<K, V>(keys: usize, capacity: usize) -> Result<Plan> {
+fn plan<K, V>(keys: usize, capacity: usize, max_shared: usize) -> Result<Plan> {
     if keys > capacity {
         return Err(Error::ScratchTooSmall { keys, capacity });
     }
-    Ok(Plan::new::<K, V>(keys))
+    Ok(Plan::new::<K, V>(keys, max_shared))
+}
+
+/// The most shared memory that a block can have on the stream's device, in bytes.
+pub fn max_shared(stream: &CudaStream) -> Result<usize> {
+    let attribute = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+    Ok(stream.context().attribute(attribute)? as usize)
 }
 
 /// Allocates device memory, and leaves it uninitialised.

@@ -9,7 +9,7 @@ use triple_chevron::cudarc::driver::{
 
 use crate::launches::sort_keys;
 use crate::plan::Plan;
-use crate::scratch::allocate;
+use crate::scratch::{allocate, max_shared};
 use crate::staging::{Remote, pinned_bytes, round_trip};
 use crate::{Key, Result};
 
@@ -26,6 +26,7 @@ pub struct Workspace {
     keys: CudaSlice<u8>,
     spare: CudaSlice<u8>,
     ledger: CudaSlice<u64>,
+    max_shared: usize,
     /// Dropped last, since the driver's pool gives freed memory back only at a wait.
     _freed: WaitOnDrop,
 }
@@ -55,6 +56,7 @@ impl Workspace {
             keys: allocate(&stream, bytes)?,
             spare: allocate(&stream, bytes)?,
             ledger: allocate(&stream, ledger_words)?,
+            max_shared: max_shared(&stream)?,
             // SAFETY: a round trip writes each byte before it reads it. With no flags the memory is
             // cached, where cudarc's default of write-combining would be very slow to read.
             pinned: unsafe { context.alloc_pinned_with_flags(pinned_bytes(bytes), 0) }?,
@@ -72,7 +74,7 @@ impl Workspace {
     /// workspace.
     pub fn sort<K: Key>(mut self, keys: &mut [K]) -> Result<Self> {
         let stream = &*self.stream.0;
-        let plan = Plan::new::<K, ()>(keys.len());
+        let plan = Plan::new::<K, ()>(keys.len(), self.max_shared);
         let bytes = size_of_val(keys);
         let address = self.keys.device_ptr(stream).0;
         let sort = || {

@@ -15,7 +15,8 @@ use triple_chevron::cudarc::driver::{CudaContext, CudaStream};
 use triple_chevron_kernels::{Error, Key, Mode, PairScratch, Place, Scratch, gpus, sort_with};
 
 /// Around the end of the small sort, of the smallest tile, and of the range where tiles grow.
-const LENGTHS: [usize; 9] = [0, 1, 33, 8192, 8193, 9216, 50_001, 393_217, 1_700_003];
+const LENGTHS: [usize; 9] = [0, 1, 33, 8192, 8193, 9216, 50_001, 393_217, LONGEST];
+const LONGEST: usize = 2_400_001;
 
 fn stream() -> Arc<CudaStream> {
     CudaContext::new(0).unwrap().new_stream().unwrap()
@@ -49,7 +50,7 @@ fn check_pairs<K: Key + Sample, V: Key + Sample>(stream: &Arc<CudaStream>, input
 #[ignore = "needs a GPU, and its speed"]
 fn keys_sort_at_awkward_lengths_with_one_scratch() {
     fn check<K: Key + Sample>(stream: &Arc<CudaStream>) {
-        let mut scratch = Scratch::<K>::new(stream, 1_700_003).unwrap();
+        let mut scratch = Scratch::<K>::new(stream, LONGEST).unwrap();
         for len in LENGTHS {
             check_keys(stream, &mut scratch, &Pattern::Random.keys(len));
         }

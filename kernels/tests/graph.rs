@@ -7,9 +7,9 @@ mod common;
 mod also_emulated;
 
 use common::{Pattern, Sample, assert_sorted, assert_sorted_pairs};
-use triple_chevron::Cpu;
 use triple_chevron::cudarc::driver::CudaContext;
 use triple_chevron::graph::{Backend, Graph};
+use triple_chevron::{Cpu, Target};
 use triple_chevron_kernels::{Key, record_sort, record_sort_pairs};
 
 /// Copies keys and sorts them, sorts pairs beside that, and replays it all on new inputs.
@@ -74,6 +74,17 @@ fn sorts_of_different_keys_do_not_wait_for_each_other() {
         graph.edges().len()
     };
     assert_eq!([edges(1), edges(2)], [5, 10]);
+}
+
+#[test]
+fn long_sorts_are_recorded_for_a_device_with_little_shared_memory() {
+    let mut graph = Graph::new(&Cpu::like(Target::new(7, 5)).unwrap());
+    let keys = graph.zeros::<u64>(1 << 21).unwrap();
+    let values = graph.zeros::<u32>(1 << 21).unwrap();
+    record_sort(&mut graph, keys).unwrap();
+    record_sort_pairs(&mut graph, keys, values).unwrap();
+    // Each sort is a chain of ten launches, and the second follows the first.
+    assert_eq!(graph.edges().len(), 2 * 9 + 1);
 }
 
 #[test]
