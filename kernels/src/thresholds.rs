@@ -22,7 +22,7 @@ pub struct Thresholds {
 /// The middle of the crossovers that were found with each model, which is known by one word of the
 /// device's name.
 const MEASURED: &[(&str, Thresholds)] = &[("H100", HOPPER), ("H200", HOPPER)];
-const HOPPER: Thresholds = Thresholds { int: 2200, long: 2200, float: 1900, double: 1900 };
+const HOPPER: Thresholds = Thresholds { int: 2200, long: 2250, float: 2100, double: 2100 };
 
 /// For other models. It errs towards the host, since most have a slower bus and fewer SMs.
 const FALLBACK: Thresholds = Thresholds::all(30_000);

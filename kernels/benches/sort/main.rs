@@ -1,7 +1,7 @@
 //! The sort beside CUB's and the standard library's, interleaved, with each ratio beside its target.
 //!
 //! Times are medians, on the host's clock, from the call until the result is ready. Name key
-//! types or parts (`keys`, `pairs`, `slice`, `automatic`) as arguments to run only those.
+//! types or parts (`keys`, `pairs`, `slice`, `ordered`, `automatic`) as arguments to run only those.
 
 mod cub;
 mod input;
@@ -33,11 +33,13 @@ const MEMORY_TARGET: f64 = 2.2;
 const AUTOMATIC_TARGET: f64 = 1.15;
 
 const TYPES: [&str; 4] = ["i32", "f32", "i64", "f64"];
-const PARTS: [&str; 4] = ["keys", "pairs", "slice", "automatic"];
+const PARTS: [&str; 5] = ["keys", "pairs", "slice", "ordered", "automatic"];
 
 /// Inputs of this many keys or more have a target on the device.
 const LONG: usize = 1 << 24;
 const LONGEST: usize = 1 << 27;
+
+const CALIBRATIONS: usize = 5;
 
 fn micros(work: impl FnOnce() -> Result<()>) -> Result<f64> {
     let start = Instant::now();
@@ -209,14 +211,15 @@ impl Bench {
         if wanted("slice", &PARTS) {
             self.host_slice(&keys)?;
         }
-        if wanted("automatic", &PARTS) {
-            let keys = random::<K>(LONG);
+        if wanted("ordered", &PARTS) {
             for len in [1 << 17, 1 << 20, 1 << 23] {
-                for (what, input) in patterns(&keys[..len])? {
+                for (what, input) in patterns(&random::<K>(len))? {
                     ordered_input(&input, what)?;
                 }
             }
-            automatic(&keys)?;
+        }
+        if wanted("automatic", &PARTS) {
+            automatic(&random::<K>(LONG))?;
         }
         Ok(())
     }
@@ -304,6 +307,10 @@ fn main() -> Result<()> {
     bench.run::<f32>()?;
     bench.run::<i64>()?;
     bench.run::<f64>()?;
-    println!("\ncalibrated now: {}", gpu.calibrate()?);
+    // Their spread shows how near a fixed threshold can stay to the crossover.
+    println!();
+    for _ in 0..CALIBRATIONS {
+        println!("calibrated now: {}", gpu.calibrate()?);
+    }
     Ok(())
 }
