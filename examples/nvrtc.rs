@@ -9,7 +9,7 @@ use std::error::Error;
 use cudarc::nvrtc::compile_ptx;
 use triple_chevron::{Args, JitOptions, Module, kernel, launch};
 
-/// Without `ptx`, a declaration waits to be bound to a module.
+/// Without a file, a declaration waits to be bound to a module.
 #[kernel]
 fn power(#[len(x, y)] n: usize, x: &[f32], y: &mut [f32]);
 
@@ -25,8 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let product = vec!["x[i]"; exponent].join(" * ");
         let module =
             elementwise("power", "const float* x, float* y", &format!("y[i] = {product}"))?;
-        // SAFETY: the kernel reads `x` and writes `y`, both only below `n`.
-        let power = unsafe { module.bind_trusted(power) }?;
+        let power = module.bind(power)?;
         let mut y = stream.alloc_zeros(n)?;
         launch!(power<<<auto(n)>>>(&x, &mut y))?;
         powers.push(y);
@@ -55,8 +54,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     // The kernels are not `extern "C"`, so their symbols show even what a pointer points to.
     let wrong = elementwise("power", "const double* x, float* y", "y[i] = x[i]")?;
-    // SAFETY: it is never launched.
-    println!("a mismatch is refused: {}", unsafe { wrong.bind_trusted(power) }.unwrap_err());
+    println!("a mismatch is refused: {}", wrong.bind(power).unwrap_err());
     Ok(())
 }
 
