@@ -63,6 +63,21 @@ fn a_result_must_not_depend_on_unwritten_memory() -> Result<()> {
 }
 
 #[test]
+fn guards_do_not_change_what_a_parameter_is_called() -> Result<()> {
+    #[kernel(ptx = "tests/emulator/kernels.ptx", name = "copy")]
+    fn guarded_copy(x: &[i32], y: &mut [i32]);
+
+    for kernel in [copy().handle(), guarded_copy().handle()] {
+        let stream = new_machine()?;
+        // SAFETY: the emulator's new memory holds zeros.
+        let x = unsafe { stream.alloc(1) }?;
+        launch!(kernel<<<1, 1>>>(&x, &mut stream.alloc_zeros(1)?))?;
+        assert_fault(wait(&stream), CUDA_ERROR_LAUNCH_FAILED, &["of `copy_param_0`"]);
+    }
+    Ok(())
+}
+
+#[test]
 fn all_checks_are_on_unless_they_are_turned_off() -> Result<()> {
     let race_on = |machine: triple_chevron::EmulatorBuilder| {
         machine.start()?;

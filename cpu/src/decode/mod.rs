@@ -22,7 +22,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use triple_chevron_ptx::analysis::{CallGraph, File};
-use triple_chevron_ptx::{Entry, Variable, excerpt};
+use triple_chevron_ptx::{Entry, Param, Variable, excerpt, guard};
 
 use crate::address;
 use crate::error::{Error, ErrorKind, Place, Result};
@@ -59,11 +59,11 @@ pub fn kernel(image: &Image, symbol: &str) -> Result<Program, Vec<Error>> {
     let Some(graph) = CallGraph::new(&Vec::from_iter(files), symbol) else {
         return Err(vec![ErrorKind::InvalidLaunch.because("the module has no such entry")]);
     };
-    let params = graph.nodes[0].routine.params.iter().map(|param| (param.name.clone(), param.size));
+    let params = named_params(symbol, graph.nodes[0].routine.params);
     let entries = &image.files[graph.nodes[0].file].module.entries;
     let entry = entries.iter().find(|entry| entry.name == symbol);
     let grid_unit = entry.map_or([1; 3], Entry::grid_unit);
-    let program = Program { params: params.collect(), grid_unit, ..Program::default() };
+    let program = Program { params, grid_unit, ..Program::default() };
     let mut decoder = Decoder {
         image,
         program,
@@ -171,6 +171,16 @@ impl<'a> Decoder<'a> {
         shared.push(SharedVariable { name: name.into(), bytes });
         Ok(shared.len() - 1)
     }
+}
+
+/// What errors call each parameter, and its size. Guards rename them all, so those get nvcc's names back.
+fn named_params(symbol: &str, params: &[Param]) -> Vec<(String, usize)> {
+    let is_guarded = params.last().is_some_and(|last| last.name == guard::PARAM);
+    let name = |index, param: &Param| match is_guarded {
+        true => format!("{symbol}_param_{index}"),
+        false => param.name.clone(),
+    };
+    params.iter().enumerate().map(|(index, param)| (name(index, param), param.size)).collect()
 }
 
 /// The `tile` of `_ZZ6matmulE4tile`, which is how C++ names a variable inside a function.
