@@ -32,6 +32,7 @@
 //! | `child`, `if_nonzero`, `while_nonzero` | the same, for all that the body uses, and the flag |
 //! | `capture` (`unsafe`), for foreign stream work such as cuBLAS | the same, for the ranges that it states; and earlier captures, which may share a workspace |
 //! | `launch!` that uses a module's variables, or prints | also the earlier kernels that conflict on those, or print |
+//! | `launch!` with `guard(recover)` | also the earlier such kernels, since they share the record of a fault |
 //! | `launch!` with a raw pointer, that stores the time, or of an `unsafe fn` whose addresses cannot be traced to its slices; `add_raw` (`unsafe`) | all earlier nodes, and all later ones follow it |
 //!
 //! An `unsafe fn` counts as using the whole buffer of each view. Two conditional nodes inside a

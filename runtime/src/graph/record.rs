@@ -94,7 +94,8 @@ impl<B: Backend> Graph<B> {
 
     /// Records a child graph: one node, which holds all that `body` records.
     ///
-    /// If `body` fails, its nodes are forgotten. The same goes for the other bodies.
+    /// If `body` fails, its nodes are forgotten. It may fail with the caller's own error type, so a
+    /// final `Ok` has to name one: `Ok::<_, Error>(())`. The same goes for the other bodies.
     pub fn child<E: From<Error>>(
         &mut self,
         body: impl FnOnce(&mut Self) -> Result<(), E>,

@@ -16,6 +16,7 @@ use crate::order::{Borrowed, Order, Usage, check_context};
 /// To order streams, each use of a buffer records an event, and waits for others once the program
 /// has made a stream. That makes a launch slower. The stand-ins cost nothing on `stream`, in launches
 /// and in cudarc's own calls alike. `buffers` is `&x`, `&mut y`, or a tuple of up to eight such.
+/// `work` may fail with the caller's own error type, so a final `Ok` may have to name one.
 ///
 /// ```
 #[doc = crate::given!(saxpy)]
