@@ -20,7 +20,7 @@ macro_rules! implement {
 
 implement! {
     [Send + Sync + Unpin + Debug]:
-        Error, Device, Kernel<'static, Dynamic>, Bound<Dynamic>, Module, Report, Version, Variable<f32>,
+        Error, Device, Kernel<'static, Dynamic>, Bound<Dynamic>, Module, Report, KernelVersion, Variable<f32>,
         Handle<f32>, Pinned<f32>, Node, NodeParams, Graph, Replay, Update<'_>,
         Cpu, Graph<Cpu>, Replay<Cpu>,
         triple_chevron_kernels::Error, triple_chevron_kernels::Scratch<i32>;

@@ -102,7 +102,7 @@ pub use half;
 pub use launch::args::{Args, Dynamic};
 pub use launch::tensor_map::TensorMap;
 pub use launch::{Occupancy, tensor_map};
-pub use module::{CacheMode, Fallback, JitOptions, Module, Report, Spills, Version};
+pub use module::{CacheMode, Fallback, JitOptions, KernelVersion, Module, Report, Spills};
 pub use queue::{Queue, QueueSlice};
 pub use stream::{Buffer, BufferMut, Cast, Finished, Held, HeldMut, finished, hold, synchronize};
 #[cfg(feature = "cpu")]

@@ -96,7 +96,7 @@ fn a_buffer_that_is_not_listed_keeps_a_call_from_being_replayed() -> Result<()> 
         others.push(other);
     }
     others.iter().try_for_each(|other| read(other).map(|words| assert_eq!(words, [9])))?;
-    assert_eq!(queue.statistics().plain_because(Reason::Unlisted), 7);
+    assert_eq!(queue.statistics().plain_because(Reason::UnlistedUse), 7);
     Ok(())
 }
 

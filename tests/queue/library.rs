@@ -159,7 +159,7 @@ fn flushes_are_counted_by_their_cause() -> Result<()> {
     };
     expect(Flush::Wait, &mut |_| queue.flush())?;
     expect(Flush::Wait, &mut |_| queue.synchronize())?;
-    expect(Flush::Loan, &mut |y| read(y).map(drop))?;
+    expect(Flush::ExternalUse, &mut |y| read(y).map(drop))?;
     expect(Flush::Launch, &mut |_| launch!(mix<<<1, 1>>>(0, None, &mut plain)))?;
     expect(Flush::Module, &mut |_| BIAS.write(&*stream.fork()?, &0))?;
     expect(Flush::Module, &mut |_| BIAS.write(&stream, &0))?;

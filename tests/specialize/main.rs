@@ -19,7 +19,7 @@ mod versions;
 use std::sync::Arc;
 
 use triple_chevron::cudarc::driver::CudaStream;
-use triple_chevron::{Kernel, Result, Version, kernel, wait_for_versions};
+use triple_chevron::{Kernel, KernelVersion, Result, kernel, wait_for_versions};
 
 #[kernel(ptx = "tests/specialize/kernels.ptx", specialize)]
 mod kernels {
@@ -73,7 +73,7 @@ fn warm_up(mut launch: impl FnMut() -> Result<()>) -> Result<()> {
     Ok(())
 }
 
-fn versions<S>(kernel: Kernel<'_, S>, stream: &Arc<CudaStream>) -> Vec<Version> {
+fn versions<S>(kernel: Kernel<'_, S>, stream: &Arc<CudaStream>) -> Vec<KernelVersion> {
     kernel.load(stream.context()).unwrap().versions
 }
 

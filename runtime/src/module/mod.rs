@@ -23,5 +23,5 @@ pub use handle::Module;
 pub(crate) use handle::WeakModule;
 pub(crate) use image::Image;
 pub use jit::{CacheMode, Fallback, JitOptions, validated};
-pub use report::{Report, Spills, Version};
+pub use report::{KernelVersion, Report, Spills};
 pub(crate) use source::{Rewrites, Source};

@@ -37,7 +37,7 @@ pub struct Report {
     /// A sentence for each way in which the load departed from the usual, such as a lowered `.version`.
     pub notes: Vec<String>,
     /// With [`specialize`](crate::manual::tuning#specialising), the versions that launches have asked for.
-    pub versions: Vec<Version>,
+    pub versions: Vec<KernelVersion>,
 }
 
 /// A version of a kernel, which runs only the launches that have its values.
@@ -73,7 +73,7 @@ pub struct Report {
 /// way. A process that ends first waits for the compilation that is under way.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Version {
+pub struct KernelVersion {
     /// The name and value of all that is folded in, such as `("layout", "[_, 64]")`.
     pub values: Vec<(String, String)>,
     /// How often it has been launched. A graph's replay counts once for each node that is on.
@@ -86,7 +86,7 @@ pub struct Version {
     pub failure: Option<String>,
 }
 
-impl fmt::Display for Version {
+impl fmt::Display for KernelVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let values = self.values.iter().map(|(name, value)| format!("{name} = {value}"));
         write!(f, "{}: ", Vec::from_iter(values).join(", "))?;

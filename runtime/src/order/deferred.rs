@@ -27,7 +27,7 @@ pub enum Flush {
     /// The program has flushed the queue, or has waited for it.
     Wait,
     /// A buffer has gone to cudarc or to another library, as for a copy or a cuBLAS call.
-    Loan,
+    ExternalUse,
     /// A call in [`Queue::capture`](crate::Queue::capture) was made at once, or was captured.
     Call,
     /// A launch was not deferred, or the stream has got other work, such as a replay.

@@ -81,10 +81,10 @@ reasons! {
     /// It is a call whose key and buffers have come at most once before.
     NewCall: "a call whose key or buffers are new",
     /// It is a call whose key a debug build has checked.
-    Audited: "a call whose key was checked, as debug builds do",
+    KeyChecked: "a call whose key was checked, as debug builds do",
     /// It is a call that uses a queue's buffer which it does not list, or launches a kernel that has
     /// variables, `guard(recover)` or a module that can be unloaded.
-    Unlisted: "a call that uses a buffer that it does not list, or launches a kernel with state",
+    UnlistedUse: "a call that uses a buffer that it does not list, or launches a kernel with state",
     /// It is a call that allocates or frees, as cuBLAS does if it has no workspace.
     CallAllocates: "a call that allocates; give its library a workspace, as with cublasSetWorkspace",
     /// It is a call that does more than launch kernels and set memory, or that failed while it was captured.

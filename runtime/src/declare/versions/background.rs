@@ -32,7 +32,7 @@ struct State {
 /// Blocks until every version of a kernel that launches have asked for is ready, or has failed.
 ///
 /// Launches never wait for the compiler. This is for a program that wants its full speed from a
-/// certain point on, such as a benchmark. See [`Version`](crate::Version).
+/// certain point on, such as a benchmark. See [`KernelVersion`](crate::KernelVersion).
 pub fn wait_for_versions() {
     drop(CHANGED.wait_while(lock(&STATE), |state| state.jobs > 0));
 }

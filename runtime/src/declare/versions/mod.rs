@@ -99,10 +99,10 @@ impl Versions {
         Some(function)
     }
 
-    pub(super) fn report(&self) -> impl Iterator<Item = module::Version> {
+    pub(super) fn report(&self) -> impl Iterator<Item = module::KernelVersion> {
         self.iter().map(|version| {
             let outcome = version.function.get();
-            module::Version {
+            module::KernelVersion {
                 values: self.fields.describe(&version.pattern),
                 launches: version.launches.load(Relaxed),
                 registers: outcome.and_then(|one| Some(one.as_ref().ok()?.limits.registers)),

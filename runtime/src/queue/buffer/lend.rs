@@ -47,7 +47,7 @@ impl Shared {
     }
 
     fn lend(&self, place: Place<'_>, stream: &CudaStream, usage: Usage) -> Result<Ending> {
-        let home = self.order_for_cleanup(Flush::Loan)?;
+        let home = self.order_for_cleanup(Flush::ExternalUse)?;
         let allocation = place.allocation;
         self.pending.check(allocation)?;
         if is_same(stream, home.stream) {
@@ -105,7 +105,7 @@ impl Shared {
         events: &Events,
         usage: Usage,
     ) -> Result<()> {
-        let home = self.order_for_cleanup(Flush::Loan)?;
+        let home = self.order_for_cleanup(Flush::ExternalUse)?;
         self.pending.check(place.allocation)?;
         if place.allocation.captures.add_if_captured(&home)? {
             return Ok(());

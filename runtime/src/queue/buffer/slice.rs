@@ -105,7 +105,7 @@ impl<T> QueueSlice<T> {
     where
         T: DeviceRepr,
     {
-        self.queue.0.flush(Flush::Loan)?;
+        self.queue.0.flush(Flush::ExternalUse)?;
         self.queue.0.pending.check(self.whole().allocation)?;
         if let Some(Memory::Adopted(adopted)) =
             self.memory.take_if(|memory| matches!(memory, Memory::Adopted(_)))

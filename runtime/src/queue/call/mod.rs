@@ -170,7 +170,7 @@ impl Call<'_> {
                     *state = State::Plain(Reason::Uncapturable);
                     return Err(self.incomplete_key());
                 }
-                self.run(Reason::Audited)
+                self.run(Reason::KeyChecked)
             }
             State::Plain(reason) => self.run(*reason),
         }
@@ -223,7 +223,7 @@ impl Call<'_> {
         };
         // A replay would order nothing but the listed buffers.
         if Holds::given_to_captures() != holds_before {
-            return Ok(Err(Reason::Unlisted));
+            return Ok(Err(Reason::UnlistedUse));
         }
         Ok(kernels_of(recording, &order).map(Kernels::from).map_err(|obstacle| match obstacle {
             Obstacle::Allocation => Reason::CallAllocates,
