@@ -21,6 +21,7 @@ impl Driver {
             _ => 0,
         };
         let calls_back = operation.work.calls_back();
+        self.queue.callback_lanes.extend(calls_back.then_some(operation.tick.lane));
         self.queue.pending.push_back(operation);
         if calls_back && !std::mem::replace(&mut self.queue.has_callback_thread, true) {
             let number = self.number;
@@ -71,24 +72,25 @@ impl Driver {
     /// Runs each operation that neither is a callback nor waits for one. The lock is never let go.
     pub fn run_ready(&mut self) {
         self.queue.held_bytes = 0;
-        let mut waiting = std::mem::take(&mut self.queue.pending);
-        waiting.retain(|operation| {
-            let is_ready =
-                !operation.work.calls_back() && self.queue.done.covers_all(&operation.after);
-            if is_ready {
-                self.finish(operation);
+        while let Some(operation) = self.queue.pending.pop_front() {
+            if self.queue.is_ready(&operation) {
+                self.finish(&operation);
+            } else {
+                self.queue.blocked.entry(operation.tick.lane).or_default().push_back(operation);
             }
-            !is_ready
-        });
-        self.queue.pending = waiting;
+        }
     }
 
-    /// The life of the callback thread. After `run_ready`, the first operation left is a callback
-    /// whose predecessors have all run.
+    /// The life of the callback thread. Once all that is ready has run, the oldest callback is the
+    /// first of its lane, and its predecessors have all run.
     fn run_callbacks(&mut self) {
         self.run_ready();
-        while let Some(operation) = self.queue.pending.pop_front() {
-            self.finish(&operation);
+        while let Some(lane) = self.queue.callback_lanes.pop_front() {
+            let callback = self.queue.unblock(lane).expect("a callback is never ready");
+            self.finish(&callback);
+            while let Some(operation) = self.queue.unblock_ready() {
+                self.finish(&operation);
+            }
             self.run_ready();
             self.announce_progress();
         }

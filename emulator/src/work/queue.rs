@@ -1,6 +1,6 @@
 //! Operations that have been submitted and have not run.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::Work;
@@ -36,6 +36,10 @@ pub struct Reuse {
 pub struct Queue {
     /// In the order of submission, so each comes after those that it waits for.
     pub pending: VecDeque<Operation>,
+    /// The callbacks that could not run with those, and what waits for them, by lane. No lane is empty.
+    pub blocked: BTreeMap<usize, VecDeque<Operation>>,
+    /// The lane of each callback that has yet to start, in the order of submission.
+    pub callback_lanes: VecDeque<usize>,
     pub held_bytes: usize,
     pub has_callback_thread: bool,
     pub lanes: Lanes,
@@ -61,6 +65,27 @@ impl Queue {
                 && operation.context == context
                 && operation.channel == channel
         };
-        self.pending.iter().filter(is_counted).count()
+        self.pending.iter().chain(self.blocked.values().flatten()).filter(is_counted).count()
+    }
+
+    /// Whether an operation neither is a callback nor waits for one.
+    pub fn is_ready(&self, operation: &Operation) -> bool {
+        !operation.work.calls_back() && self.done.covers_all(&operation.after)
+    }
+
+    /// Takes the first blocked operation of a lane.
+    pub fn unblock(&mut self, lane: usize) -> Option<Operation> {
+        let operations = self.blocked.get_mut(&lane)?;
+        let first = operations.pop_front();
+        if operations.is_empty() {
+            self.blocked.remove(&lane);
+        }
+        first
+    }
+
+    /// Takes a blocked operation whose callbacks have all run.
+    pub fn unblock_ready(&mut self) -> Option<Operation> {
+        let (&lane, _) = self.blocked.iter().find(|(_, waiting)| self.is_ready(&waiting[0]))?;
+        self.unblock(lane)
     }
 }
