@@ -32,7 +32,16 @@ impl Clock {
     }
 
     pub fn join(&mut self, other: &Self) {
-        other.0.iter().for_each(|&tick| self.add(tick));
+        let mut index = 0;
+        for &tick in &other.0 {
+            while index < self.0.len() && self.0[index].lane < tick.lane {
+                index += 1;
+            }
+            match self.0.get_mut(index) {
+                Some(own) if own.lane == tick.lane => own.count = own.count.max(tick.count),
+                _ => self.0.insert(index, tick),
+            }
+        }
     }
 
     fn search(&self, lane: usize) -> Result<usize, usize> {
@@ -67,6 +76,21 @@ impl Lanes {
 pub struct Stamp {
     pub operation: Tick,
     pub node: Option<Tick>,
+}
+
+/// The lane of an operation, and that of its node. Each stamp in it follows those before.
+pub type StampLane = (usize, Option<usize>);
+
+impl Stamp {
+    pub fn lane(self) -> StampLane {
+        (self.operation.lane, self.node.map(|node| node.lane))
+    }
+
+    /// Whether it is `other`, or comes before that in its lane.
+    pub fn leads_up_to(self, other: Self) -> bool {
+        let position = |stamp: Self| (stamp.operation.count, stamp.node.map(|node| node.count));
+        self.lane() == other.lane() && position(self) <= position(other)
+    }
 }
 
 /// What is running now, and what is ordered before it.

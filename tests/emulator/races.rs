@@ -171,6 +171,28 @@ fn a_graph_needs_an_edge() -> Result<()> {
 }
 
 #[test]
+fn a_node_races_with_one_that_is_far_back_in_another_branch() -> Result<()> {
+    for (read, is_race) in [(0, true), (7, false)] {
+        let Untracked { first, second, mut x, mut y } = Untracked::new()?;
+        let graph = capture(&first, || {
+            second.join(&first)?;
+            // As the oldest node, it runs last.
+            launch!(copy<<<1, 1, 0, &second>>>(&x.slice(read..=read), &mut y.slice_mut(..1)))?;
+            for at in 0..7 {
+                launch!(set<<<1, 1, 0, &first>>>(1, &mut x.slice_mut(at..=at)))?;
+            }
+            Ok(first.join(&second)?)
+        })?;
+        graph.launch()?;
+        match is_race {
+            true => _ = assert_fault(wait(&first), RACE, &["`set`", "`copy`", "0..4"]),
+            false => wait(&first)?,
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn only_a_blocking_stream_follows_the_default_stream() -> Result<()> {
     use result::stream::StreamKind::{Default, NonBlocking};
     for (kind, is_blocking) in [(Default, true), (NonBlocking, false)] {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use triple_chevron_cpu::Accesses;
 
-use crate::clock::{Clock, Moment, Stamp};
+use crate::clock::{Clock, Moment, Stamp, StampLane};
 
 /// How many of a lane's latest uses are searched for one that a new use repeats.
 const REPEAT_WINDOW: usize = 8;
@@ -114,20 +114,21 @@ pub struct Race {
 }
 
 #[derive(Default)]
-pub struct History(BTreeMap<usize, VecDeque<Use>>);
+pub struct History(BTreeMap<StampLane, VecDeque<Use>>);
 
 impl History {
     /// Adds the use of the operation at `moment`, and forgets those of `retired` operations.
     pub fn add(&mut self, new: Use, moment: Moment<'_>, retired: &Clock) -> Result<(), Race> {
-        for uses in self.0.values_mut() {
+        self.0.retain(|_, uses| {
             while uses.front().is_some_and(|old| retired.covers(old.stamp.operation)) {
                 uses.pop_front();
             }
-            check(uses, &new, moment)?;
-        }
+            !uses.is_empty()
+        });
+        self.0.values().try_for_each(|uses| check(uses, &new, moment))?;
         // Whatever races with a use also races with a later one of the same bytes, so a loop that
         // never waits needs no more memory as it goes on.
-        let uses = self.0.entry(new.stamp.operation.lane).or_default();
+        let uses = self.0.entry(new.stamp.lane()).or_default();
         let repeats = |old: &Use| {
             old.access == new.access && moment.follows(old.stamp) && old.ranges == new.ranges
         };
@@ -140,14 +141,11 @@ impl History {
 }
 
 fn check(lane: &VecDeque<Use>, new: &Use, moment: Moment<'_>) -> Result<(), Race> {
-    let may_be_unordered = |old: &&Use| {
-        !moment.after.covers(old.stamp.operation)
-            || moment.overlapped.iter().any(|kernel| {
-                kernel.operation.lane == old.stamp.operation.lane
-                    && kernel.operation.count <= old.stamp.operation.count
-            })
-    };
-    for old in lane.iter().rev().take_while(may_be_unordered) {
+    let tail = lane.partition_point(|old| {
+        moment.follows(old.stamp)
+            && !moment.overlapped.iter().any(|kernel| kernel.leads_up_to(old.stamp))
+    });
+    for old in lane.range(tail..).rev() {
         if old.access.conflicts_with(new.access)
             && let Some(bytes) = old.overlap(new)
             && !moment.follows(old.stamp)
