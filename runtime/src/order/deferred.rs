@@ -1,6 +1,7 @@
 //! Launches that a queue has not yet given to their stream, and that go before other work there.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, Weak};
@@ -8,14 +9,17 @@ use std::sync::{Arc, Mutex, Weak};
 use smallvec::SmallVec;
 
 use super::Order;
-use super::events::is_same;
+use super::events::{StreamKey, key};
 use crate::driver::Context;
 use crate::error::Result;
 use crate::interop::CudaStream;
 use crate::small;
 use crate::sync::lock;
 
-static ALL: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
+/// A stream has several only while an old queue of it is being dropped.
+type Entries = BTreeMap<StreamKey, Vec<Entry>>;
+
+static ALL: Mutex<Entries> = Mutex::new(BTreeMap::new());
 
 /// How many of them have launches pending.
 static PENDING: AtomicUsize = AtomicUsize::new(0);
@@ -90,26 +94,32 @@ pub(crate) fn find_or_register<Q: Any + Send + Sync>(
     make: impl FnOnce() -> Q,
 ) -> Arc<Q> {
     let mut all = lock(&ALL);
-    let is_of_stream = |one: &&Entry| is_same(one.deferred.stream(), deferred.stream());
-    all.iter().filter(is_of_stream).find_map(Entry::queue).unwrap_or_else(|| {
+    let entries = all.entry(key(deferred.stream())).or_default();
+    entries.iter().find_map(Entry::queue).unwrap_or_else(|| {
         let queue = Arc::new(make());
-        all.push(Entry { deferred, queue: Arc::<Q>::downgrade(&queue) });
+        entries.push(Entry { deferred, queue: Arc::<Q>::downgrade(&queue) });
         queue
     })
 }
 
 pub(crate) fn unregister(deferred: &dyn Deferred) {
-    lock(&ALL).retain(|one| !std::ptr::addr_eq(Arc::as_ptr(&one.deferred), deferred));
+    let mut all = lock(&ALL);
+    let stream = key(deferred.stream());
+    let entries = all.entry(stream).or_default();
+    entries.retain(|one| !std::ptr::addr_eq(Arc::as_ptr(&one.deferred), deferred));
+    if entries.is_empty() {
+        all.remove(&stream);
+    }
 }
 
 /// The queues of the context, which is current.
 pub(crate) fn queues_in<Q: Any + Send + Sync>(context: &Context) -> Vec<Arc<Q>> {
     let all = lock(&ALL);
-    all.iter().filter(|one| is_in(context, &*one.deferred)).filter_map(Entry::queue).collect()
+    entries_in(&all, context).filter_map(Entry::queue).collect()
 }
 
 pub(super) fn exists_for(stream: &CudaStream) -> bool {
-    lock(&ALL).iter().any(|one| is_same(one.deferred.stream(), stream))
+    lock(&ALL).contains_key(&key(stream))
 }
 
 /// Submits the launches that are pending for a stream, whose context is current.
@@ -120,17 +130,17 @@ pub(super) fn submit(stream: &CudaStream, cause: Flush) -> Result<()> {
     if PENDING.load(Acquire) == 0 {
         return Ok(());
     }
-    submit_those(&|one| is_same(one.stream(), stream), cause)
+    submit_those(of_stream(stream), cause)
 }
 
 /// Submits those of all streams of the context, which is current.
 pub(crate) fn submit_all(context: &Context) -> Result<()> {
-    submit_those(&|one| is_in(context, one), Flush::Module)
+    submit_those(in_context(context), Flush::Module)
 }
 
 #[inline(never)]
-fn submit_those(is_wanted: &dyn Fn(&dyn Deferred) -> bool, cause: Flush) -> Result<()> {
-    for deferred in find(|one| is_pending(one) && is_wanted(one)) {
+fn submit_those(found: Found, cause: Flush) -> Result<()> {
+    for deferred in found.iter().filter(|one| one.has_launches().0.load(Acquire)) {
         deferred.submit(&Order::in_turn(deferred.stream())?, cause);
     }
     Ok(())
@@ -138,30 +148,32 @@ fn submit_those(is_wanted: &dyn Fn(&dyn Deferred) -> bool, cause: Flush) -> Resu
 
 /// Reports that the driver has refused one of a stream's launches, once.
 pub(crate) fn take_failure(stream: &CudaStream) -> Result<()> {
-    find(|one| is_same(one.stream(), stream)).iter().try_for_each(|one| one.take_failure())
+    of_stream(stream).iter().try_for_each(|one| one.take_failure())
 }
 
 /// Comes before a module is unloaded from a context, and makes that current.
 pub(crate) fn release_module(context: &Context, module: usize) -> Result<()> {
     context.bind_for_cleanup()?;
     submit_all(context)?;
-    find(|one| is_in(context, one)).iter().for_each(|deferred| deferred.forget_module(module));
+    in_context(context).iter().for_each(|deferred| deferred.forget_module(module));
     Ok(())
 }
 
-fn is_pending(deferred: &dyn Deferred) -> bool {
-    deferred.has_launches().0.load(Acquire)
-}
+/// Its holder may become the last owner of one, and dropping that makes its context current. So all
+/// are of the holder's context.
+type Found = SmallVec<[Arc<dyn Deferred>; 4]>;
 
-fn is_in(context: &Context, deferred: &dyn Deferred) -> bool {
-    Context::of(deferred.stream().context()).raw() == context.raw()
-}
-
-/// The caller may become the last owner of a result, and dropping that makes its context current.
-/// So `is_wanted` accepts none of another context.
 #[inline(never)]
-fn find(is_wanted: impl Fn(&dyn Deferred) -> bool) -> SmallVec<[Arc<dyn Deferred>; 4]> {
+fn of_stream(stream: &CudaStream) -> Found {
     let all = lock(&ALL);
-    let wanted = all.iter().filter(|one| is_wanted(&*one.deferred));
-    small::collect(wanted.map(|one| one.deferred.clone()))
+    small::collect(all.get(&key(stream)).into_iter().flatten().map(|one| one.deferred.clone()))
+}
+
+fn in_context(context: &Context) -> Found {
+    entries_in(&lock(&ALL), context).map(|one| one.deferred.clone()).collect()
+}
+
+fn entries_in<'a>(all: &'a Entries, context: &'a Context) -> impl Iterator<Item = &'a Entry> {
+    let is_in = |one: &&Entry| Context::of(one.deferred.stream().context()).raw() == context.raw();
+    all.values().flatten().filter(is_in)
 }

@@ -37,11 +37,18 @@ pub(crate) fn raw_event(event: &CudaEvent) -> Event<'_> {
     unsafe { Event::from_raw(event.cu_event().cast()) }
 }
 
+/// The handles of a stream and of its context, which tell it from all other living streams.
+pub(super) type StreamKey = (usize, usize);
+
+#[inline]
+pub(super) fn key(stream: &CudaStream) -> StreamKey {
+    (raw(stream).address(), Context::of(stream.context()).raw().address())
+}
+
 /// Whether both stand for one of the driver's streams, as several of cudarc's values may.
 #[inline]
 pub(crate) fn is_same(one: &CudaStream, other: &CudaStream) -> bool {
-    let context = |stream: &CudaStream| Context::of(stream.context()).raw().address();
-    raw(one) == raw(other) && context(one) == context(other)
+    key(one) == key(other)
 }
 
 /// Whether it is the default stream, which cannot be captured.
