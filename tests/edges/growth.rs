@@ -1,6 +1,12 @@
 //! A loop costs no more in its last turn than in an early one, as the emulator counts it.
 
-use triple_chevron::{Emulator, JitOptions, Module};
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::Mutex;
+
+use triple_chevron::cudarc::driver::CudaSlice;
+use triple_chevron::cudarc::driver::sys::cuLaunchHostFunc;
+use triple_chevron::{Emulator, JitOptions, Module, finished};
 use triple_chevron_emulator::testing::Machine;
 
 use crate::*;
@@ -11,6 +17,9 @@ fn sum_firsts(#[len(xs)] count: i32, xs: &[&[u32]], y: &mut [u32]);
 
 #[kernel(name = "increment")]
 fn late_increment(#[len(x, y)] n: usize, x: &[u32], y: &mut [u32]);
+
+#[kernel(ptx = "tests/edges/kernels.ptx", name = "increment", guard(recover))]
+fn recovering_increment(#[len(x, y)] n: usize, x: &[u32], y: &mut [u32]);
 
 /// Asserts that no late turn has a higher cost than the highest among the early ones.
 fn assert_flat(turns: usize, cost_of_turn: impl FnMut(usize) -> Result<usize>) {
@@ -38,6 +47,55 @@ fn updates_of_a_table_add_neither_calls_nor_memory() {
             });
             outcome.map(|_| calls.len() + driver.live().allocations)
         });
+    });
+}
+
+#[test]
+fn a_read_on_another_stream_is_not_waited_for_ever_after() {
+    const LATER_LAUNCHES: usize = 1000;
+    Machine::default().run(|driver| {
+        let [home, other] = streams().unwrap();
+        let mut x = home.alloc_zeros::<u32>(1).unwrap();
+        let mut y = other.alloc_zeros::<u32>(1).unwrap();
+        let waits_of_a_write = |x: &mut CudaSlice<u32>| {
+            let before = driver.count("cuStreamWaitEvent");
+            launch!(set<<<1, 1>>>(0, 7, x)).unwrap();
+            driver.count("cuStreamWaitEvent") - before
+        };
+        let usual = waits_of_a_write(&mut x);
+        launch!(increment<<<1, 1>>>(&x, &mut y)).unwrap();
+        assert!(waits_of_a_write(&mut x) > usual);
+        synchronize(&other).unwrap();
+        (0..LATER_LAUNCHES).for_each(|_| launch!(set<<<1, 1>>>(0, 7, &mut x)).unwrap());
+        assert_eq!(waits_of_a_write(&mut x), usual);
+    });
+}
+
+#[test]
+fn a_future_does_not_ask_about_each_that_is_outstanding() {
+    const FUTURES: usize = 200;
+    const QUERIES_EACH: usize = 8;
+    static GATE: Mutex<()> = Mutex::new(());
+    extern "C" fn pass_gate(_: *mut c_void) {
+        drop(GATE.lock());
+    }
+    Machine::default().run(|driver| {
+        let [stream] = streams().unwrap();
+        let x = stream.alloc_zeros::<u32>(1).unwrap();
+        let mut y = stream.alloc_zeros::<u32>(1).unwrap();
+        launch!(recovering_increment<<<1, 1>>>(&x, &mut y)).unwrap();
+        let closed = GATE.lock();
+        // SAFETY: the callback follows no pointer.
+        let held = unsafe { cuLaunchHostFunc(stream.cu_stream(), Some(pass_gate), null_mut()) };
+        held.result().unwrap();
+        for _ in 0..FUTURES {
+            launch!(recovering_increment<<<1, 1>>>(&x, &mut y)).unwrap();
+            drop(finished(&stream));
+        }
+        drop(closed);
+        synchronize(&stream).unwrap();
+        let queries = driver.count("cuEventQuery");
+        assert!(queries <= FUTURES * QUERIES_EACH, "{queries}");
     });
 }
 

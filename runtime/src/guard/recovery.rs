@@ -44,6 +44,8 @@ struct Recovery {
     writes: RangeMap<(Resource, usize), Write>,
     /// How many writes and watchers the last sweep has left.
     survivors: usize,
+    /// How many records it has left leased.
+    busy_records: usize,
     now: Time,
 }
 
@@ -107,7 +109,8 @@ impl Recovery {
 
     fn take_record(&mut self, order: &Order<'_>) -> Result<Arc<Record>> {
         IS_IN_USE.store(true, Relaxed);
-        if self.free.is_empty() {
+        // A sweep asks about each busy record, so it waits until there are twice as many.
+        if self.free.is_empty() && self.leased.len() >= 2 * self.busy_records {
             self.sweep()?;
         }
         let record = self.free.pop().map_or_else(|| Record::for_recovery(order.context()), Ok)?;
@@ -122,8 +125,9 @@ impl Recovery {
             record.reset(&record.read());
             self.free.push(record);
         }
+        self.busy_records = self.leased.len();
         self.watchers.retain(|_, Watched { open, watches, .. }| {
-            open.take_if(|open| self.free.iter().any(|free| Arc::ptr_eq(free, open)));
+            open.take_if(|open| !open.writers.any());
             watches.retain(|watch| !matches!(watch.outcome.get(), Some(Ok(()))));
             open.is_some() || !watches.is_empty()
         });

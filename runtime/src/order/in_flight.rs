@@ -9,12 +9,17 @@ use crate::error::Result;
 /// Asking about an event takes ten times as long as recording it, so that is done in bulk.
 const MIN_TO_RETIRE: usize = 64;
 
+/// How many searches are worth one question about an event.
+const SEARCHES_PER_QUESTION: usize = 4;
+
 /// Work on the streams of one context, oldest first. Its events end with that context.
 pub(crate) struct InFlight<T> {
     entries: Vec<Entry<T>>,
     spare_events: Vec<Event<'static>>,
     /// How many entries the last [`retire`](Self::retire) has left.
     survivors: usize,
+    /// How often they have been searched since.
+    searches: usize,
 }
 
 pub(super) struct Entry<T> {
@@ -31,6 +36,15 @@ impl<T> InFlight<T> {
 
     pub(super) fn newest_first(&self) -> impl Iterator<Item = &Entry<T>> {
         self.entries.iter().rev()
+    }
+
+    /// Retires now and then, so that searches do not meet ended work for ever once nothing is pushed.
+    pub(super) fn count_search(&mut self) -> Result<()> {
+        self.searches += 1;
+        if self.searches >= SEARCHES_PER_QUESTION * MIN_TO_RETIRE.max(self.len()) {
+            self.retire()?;
+        }
+        Ok(())
     }
 
     /// Keeps `value` until the stream's work so far has ended. The stream is not being captured.
@@ -63,6 +77,7 @@ impl<T> InFlight<T> {
         };
         self.spare_events.extend(self.entries.extract_if(.., has_ended).map(|entry| entry.event));
         self.survivors = self.len();
+        self.searches = 0;
         Ok(count - self.len())
     }
 }
@@ -70,6 +85,7 @@ impl<T> InFlight<T> {
 impl<T> Default for InFlight<T> {
     fn default() -> Self {
         let entries = Vec::with_capacity(MIN_TO_RETIRE);
-        Self { entries, spare_events: Vec::with_capacity(MIN_TO_RETIRE), survivors: 0 }
+        let spare_events = Vec::with_capacity(MIN_TO_RETIRE);
+        Self { entries, spare_events, survivors: 0, searches: 0 }
     }
 }

@@ -121,7 +121,8 @@ impl Ledger {
 
 impl Entries {
     /// Waits for the last conflicting use on each other stream.
-    fn follow(&self, order: &Order<'_>, accesses: &[Access]) -> Result<()> {
+    fn follow(&mut self, order: &Order<'_>, accesses: &[Access]) -> Result<()> {
+        self.uses.count_search()?;
         let mut followed = SmallVec::<[u64; 8]>::from_slice(&[order.id()?]);
         for entry in self.uses.newest_first() {
             let conflicts = accesses.iter().any(|access| access.conflict(entry.value).is_some());
