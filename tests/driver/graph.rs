@@ -183,3 +183,23 @@ fn a_drop_keeps_a_deferred_failure_and_frees_nothing_too_soon() {
         }
     });
 }
+
+#[test]
+fn neither_refused_replays_nor_many_threads_use_up_the_room_for_replays() {
+    /// More than the replays that a context may have under way.
+    const MANY: usize = 64;
+    Machine::default().run(|driver| {
+        let all = streams::<MANY>();
+        let mut replays = all.map(|stream| diamond(&stream).unwrap().instantiate().unwrap());
+        for replay in &mut replays {
+            driver.fail_next("cuGraphLaunch", 999);
+            assert_eq!(replay.launch().unwrap_err().driver_code(), Some(999));
+        }
+        std::thread::scope(|scope| {
+            for mut replay in replays {
+                scope.spawn(move || replay.launch().and_then(|()| replay.launch()).unwrap());
+            }
+        });
+        assert_eq!(driver.count("cuGraphLaunch"), 3 * MANY);
+    });
+}

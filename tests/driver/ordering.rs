@@ -1,5 +1,8 @@
 //! Work on one buffer is ordered across streams, and no more than that.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use triple_chevron::cudarc::driver::{DeviceSlice, SyncOnDrop};
 use triple_chevron::{hold, launch};
 use triple_chevron_emulator::testing::Machine;
 
@@ -148,16 +151,70 @@ fn a_panic_inside_hold_still_records() {
     Machine::default().run(|driver| {
         let [a, b] = streams();
         let mut x = buffer(&a);
-        let work = std::panic::AssertUnwindSafe(|| {
+        let work = AssertUnwindSafe(|| {
             hold(&b, &mut x, |mut x| -> Result<()> {
                 launch!(write<<<1, 1>>>(&mut x))?;
                 panic!("in the middle of the work")
             })
         });
-        std::panic::catch_unwind(work).unwrap_err();
+        catch_unwind(work).unwrap_err();
         launch!(read<<<1, 1>>>(&x)).unwrap();
         let [inside, after] = launches(driver);
         assert!(after.follows(&inside));
+    });
+}
+
+#[kernel(ptx = "tests/driver/ptx/kernels.ptx")]
+#[allow(deprecated, reason = "the body is empty, since only the calls matter")]
+unsafe fn four(a: *const f32, b: *mut f32, c: *const f32, d: *const f32);
+
+/// A buffer that panics when it is asked for its address.
+struct Panics(Arc<CudaStream>);
+
+impl DeviceSlice<f32> for Panics {
+    fn len(&self) -> usize {
+        1
+    }
+
+    fn stream(&self) -> &Arc<CudaStream> {
+        &self.0
+    }
+}
+
+impl DevicePtr<f32> for Panics {
+    fn device_ptr<'a>(&'a self, _: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+        panic!("among the buffers of a launch")
+    }
+}
+
+#[test]
+fn a_failure_or_a_panic_among_several_buffers_loses_no_order() {
+    Machine::default().run(|driver| {
+        let [home, reader, stream] = streams();
+        four().load(home.context()).unwrap();
+        for after in 0.. {
+            let mut x = buffer(&home);
+            let mut y = buffer(&home);
+            let panics = Panics(home.clone());
+            launch!(read<<<1, 1, 0, &reader>>>(&x)).unwrap();
+            let earlier = driver.launches().len() - 1;
+            // SAFETY: the kernel does nothing.
+            let work = || unsafe { launch!(four<<<1, 1, 0, &stream>>>(&x, &mut y, &panics, &x)) };
+            catch_unwind(AssertUnwindSafe(work)).unwrap_err();
+            driver.fail_after(after, 999);
+            // SAFETY: as above.
+            let work = || unsafe { launch!(four<<<1, 1, 0, &stream>>>(&x, &mut y, &x, &x)) };
+            let (outcome, calls) = driver.watch(work);
+            let has_passed = driver.cancel_failure();
+            let is_harmless = has_passed || calls[after].name == RELAX_CAPTURE;
+            assert_eq!(outcome.is_ok(), is_harmless, "call {after}");
+            let so_far = driver.launches().split_off(earlier);
+            launch!(write<<<1, 1>>>(&mut x)).unwrap();
+            assert!(so_far.iter().all(|one| last_launch(driver).follows(one)), "call {after}");
+            if has_passed {
+                break;
+            }
+        }
     });
 }
 
