@@ -12,6 +12,9 @@ use triple_chevron_ptx::Module;
 
 use crate::errors::refuse;
 
+/// By path, so that a file is parsed once for all of its declarations.
+static PARSED: Mutex<BTreeMap<PathBuf, Arc<Ptx>>> = Mutex::new(BTreeMap::new());
+
 pub struct File {
     /// The path as it was written.
     pub written: Expr,
@@ -52,11 +55,18 @@ impl File {
             let start = if is_relative { ", from the crate's manifest folder" } else { "" };
             refuse!(written, "cannot read {shown}{start}: {error}")
         })?;
-        let text = read(&path).or_else(|error| refuse!(written, "cannot read {shown}: {error}"))?;
         let name = short_name(&path);
-        let is_empty = text.bytes().all(|byte| byte == 0 || byte.is_ascii_whitespace());
-        let ptx = (!is_empty).then(|| parse(path, text)).transpose();
-        let ptx = ptx.or_else(|error| refuse!(written, "{name}: {error}"))?;
+        let mut parsed = PARSED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut ptx = parsed.get(&path).cloned();
+        // An editor's server outlives edits, so it compares the text each time. A date could miss one.
+        if ptx.is_none() || !is_in_compiler() {
+            let text =
+                read(&path).or_else(|error| refuse!(written, "cannot read {shown}: {error}"))?;
+            if ptx.as_ref().is_none_or(|known| known.text != text) {
+                ptx = parse(text).or_else(|error| refuse!(written, "{name}: {error}"))?;
+                parsed.extend(ptx.clone().map(|ptx| (path, ptx)));
+            }
+        }
         Ok(Self { written: written.clone(), is_relative, name, ptx })
     }
 
@@ -77,6 +87,11 @@ impl File {
             ptx: Some(ptx),
         })
     }
+}
+
+/// Whether this process ends with one compilation, unlike an editor's server.
+pub fn is_in_compiler() -> bool {
+    env::args_os().any(|argument| argument == "--crate-name")
 }
 
 pub fn manifest_folder() -> PathBuf {
@@ -135,17 +150,33 @@ fn short_name(path: &Path) -> String {
     short.unwrap_or(path).to_string_lossy().replace('\\', "/")
 }
 
-/// Parses a file once for all of its declarations.
-///
-/// An editor keeps this process alive across edits, so it is the text that is compared, not a date.
-fn parse(path: PathBuf, text: String) -> Result<Arc<Ptx>, triple_chevron_ptx::Error> {
-    static CACHE: Mutex<BTreeMap<PathBuf, Arc<Ptx>>> = Mutex::new(BTreeMap::new());
-    let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(known) = cache.get(&path).filter(|known| known.text == text) {
-        return Ok(known.clone());
+/// `None` if the text is empty.
+fn parse(text: String) -> Result<Option<Arc<Ptx>>, triple_chevron_ptx::Error> {
+    if text.bytes().all(|byte| byte == 0 || byte.is_ascii_whitespace()) {
+        return Ok(None);
     }
     let module = Module::parse(&text)?;
-    let ptx = Arc::new(Ptx { text, module, origin: None });
-    cache.insert(path, ptx.clone());
-    Ok(ptx)
+    Ok(Some(Arc::new(Ptx { text, module, origin: None })))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn outside_the_compiler_each_edit_is_seen() {
+        let path = env::temp_dir().join(format!("triple-chevron-{}.ptx", std::process::id()));
+        let shown = path.to_str().unwrap();
+        let read_after = |text: &str| {
+            fs::write(&path, text).unwrap();
+            File::read(&syn::parse_quote!(#shown)).unwrap().ptx
+        };
+        let text = ".version 8.0 .target sm_80 .address_size 64";
+        let first = read_after(text).unwrap();
+        assert!(Arc::ptr_eq(&read_after(text).unwrap(), &first));
+        let edited = text.replace("sm_80", "sm_90");
+        assert_eq!(read_after(&edited).unwrap().text, edited);
+        assert!(read_after("").is_none());
+        fs::remove_file(path).unwrap();
+    }
 }

@@ -17,7 +17,7 @@ pub use templates::{Instantiation, instantiation};
 use triple_chevron_nvcc::{self as nvcc, Compiled, Recipe, Template};
 use triple_chevron_ptx::{Space, Variable};
 
-use super::file::{Ptx, evaluate, manifest_folder};
+use super::file::{Ptx, evaluate, is_in_compiler, manifest_folder};
 use crate::errors::{Errors, refuse};
 use crate::kernel::ast::{Files, Item, Unit};
 
@@ -60,10 +60,6 @@ pub fn with_builds<T>(unit: &Unit, check: impl FnOnce(&mut Built<'_>) -> T) -> T
     let requests = Vec::from_iter(by_file(recipes(unit)).into_iter().map(request));
     builds.build(&requests);
     check(&mut Built { builds, requests })
-}
-
-fn is_in_compiler() -> bool {
-    env::args_os().any(|argument| argument == "--crate-name")
 }
 
 impl Request {
