@@ -14,6 +14,23 @@ const LIBRARY: &str =
     concat!("triple-chevron = { path = '", env!("CARGO_MANIFEST_DIR"), "/runtime' }");
 const CUDARC: &str = "cudarc = { version = '0.19.10', default-features = false, features = ['std', \
     'driver', 'fallback-dynamic-loading', 'cuda-version-from-build-system', 'fallback-latest'] }";
+/// What the library needs of others besides cudarc. Cargo gives a macro's crates no debug information.
+const OTHERS: &str = "
+    bytemuck = '1'
+    cpp_demangle = '0.6'
+    libc = '0.2'
+    quote = '1'
+    rangemap = '1'
+    rustc-hash = '2'
+    siphasher = '1'
+    smallvec = '1'
+    strsim = '0.11'
+    syn = { version = '3', features = ['full'] }
+    typeid = '1'
+    [profile.dev.package]
+    proc-macro2.debug = false
+    quote.debug = false
+    syn.debug = false";
 const MEGABYTE: usize = 1_000_000;
 /// The CPU time of a clean build, over that of cudarc alone.
 const CLEAN_BUILD_TARGET: f64 = 4.0;
@@ -46,7 +63,9 @@ fn check() {
     let large = measure("100 declarations, 25 MB", &ptx(100, 25 * MEGABYTE), &singles(100));
     let many = ptx(750, 5 * MEGABYTE);
     let families = measure("750 entries in a block of families, 5 MB", &many, &families(750));
+    measure("750 declarations, 1 MB", &ptx(750, MEGABYTE), &singles(750));
     let singles = measure("750 declarations, 5 MB", &many, &singles(750));
+    measure("750 bare `include_bytes!`, 5 MB", &many, &bare_includes(750));
 
     verdict("seconds that 100 declarations add", small.cpu - none.cpu, 1.0);
     verdict("time for ten times the file", large.cpu / small.cpu, 10.0);
@@ -118,13 +137,18 @@ fn binary() {
 
 fn clean() {
     const ROUNDS: usize = 3;
-    let ratio = |_| {
-        let alone = clean_build("cudarc", CUDARC);
-        clean_build("triple-chevron", LIBRARY).cpu / alone.cpu
+    let round = |_| {
+        let alone = clean_build("cudarc", CUDARC).cpu;
+        let floor = clean_build("dependencies", &format!("{CUDARC}{OTHERS}")).cpu;
+        (floor / alone, clean_build("triple-chevron", LIBRARY).cpu / alone)
     };
-    let mut ratios: [f64; ROUNDS] = std::array::from_fn(ratio);
-    ratios.sort_by(f64::total_cmp);
-    verdict("clean build, against cudarc alone", ratios[ROUNDS / 2], CLEAN_BUILD_TARGET);
+    let median = |mut ratios: Vec<f64>| {
+        ratios.sort_by(f64::total_cmp);
+        ratios[ROUNDS / 2]
+    };
+    let (floors, ratios) = (0..ROUNDS).map(round).unzip();
+    println!("{:<44}{:6.2}", "its dependencies, against cudarc alone", median(floors));
+    verdict("clean build, against cudarc alone", median(ratios), CLEAN_BUILD_TARGET);
 }
 
 fn clean_build(name: &str, dependency: &str) -> Cost {
@@ -165,6 +189,13 @@ fn single(index: usize) -> String {
 
 fn singles(entries: usize) -> String {
     lines(entries, single)
+}
+
+/// What rustc must do for declarations that know nothing of each other: each embeds the file.
+fn bare_includes(count: usize) -> String {
+    lines(count, |index| {
+        format!("pub fn k{index}() -> &'static [u8] {{ include_bytes!(\"../k.ptx\") }}")
+    })
 }
 
 /// One generic declaration for each five entries, so that every entry has checks of its own.
