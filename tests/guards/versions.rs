@@ -277,6 +277,15 @@ fn a_register_that_ptxas_could_leave_stale_is_moved_to_itself() {
             assert_eq!(text.split(';').filter(|one| is_self_move(one)).count(), moves, "{text}");
         }
     }
+    // One statement writes `sum`, but it does so twice once the loop is unrolled.
+    let unrolled = small_version(
+        ".reg .b32 sum; again: ld.global.u32 sum, [x]; setp.eq.u32 p, sum, 0; @p st.global.u32 [mine], i;
+         add.u32 v, v, 1; setp.lt.u32 p, v, 2; @p bra again;",
+        arguments,
+    );
+    let text = unrolled.unwrap().text;
+    let self_moves = text.split(';').filter(|one| is_self_move(one));
+    assert_eq!(self_moves.filter(|one| one.contains("mov.b32")).count(), 2, "{text}");
 }
 
 #[test]

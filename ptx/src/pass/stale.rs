@@ -11,11 +11,14 @@
 //! A `mov` of the register to itself, just before the test, prevents it.
 
 use crate::Type;
-use crate::analysis::DefUse;
 use crate::body::{Body, Instruction, Name, Operand};
 
-/// The registers that need that `mov` before an instruction.
-pub fn registers(body: &Body<'_>, def_use: &DefUse, instruction: &Instruction<'_>) -> Vec<usize> {
+/// The registers that need that `mov` before an instruction. `writes` counts the statements that write one.
+pub fn registers(
+    body: &Body<'_>,
+    writes: impl Fn(usize) -> usize,
+    instruction: &Instruction<'_>,
+) -> Vec<usize> {
     let is_zero = |operand: &Operand<'_>| match operand {
         Operand::Constant(constant) => constant.bits(Type::U64) == 0,
         _ => false,
@@ -25,7 +28,7 @@ pub fn registers(body: &Body<'_>, def_use: &DefUse, instruction: &Instruction<'_
     let is_at_risk = |&index: &usize| {
         let register = body.registers[index];
         let is_tested = compares_with_zero || register.ty == Type::PREDICATE;
-        is_tested && register.lanes == 1 && def_use.definitions(index).len() > 1
+        is_tested && register.lanes == 1 && writes(index) > 1
     };
     instruction.uses().filter_map(Name::register).filter(is_at_risk).collect()
 }

@@ -70,7 +70,8 @@ impl<'r, 'k, 'a> Rewriter<'r, 'k, 'a> {
     ) {
         let statement = &self.body.statements[index];
         let label = instruction.label().unwrap_or_default();
-        for register in stale::registers(self.body, &self.plan.def_use, instruction) {
+        let writes = |register| self.plan.def_use.definitions(register).len();
+        for register in stale::registers(self.body, writes, instruction) {
             if let Some(width) = Width::of(self.body.registers[register].ty.bits) {
                 let register = Term::Register(width, register);
                 self.code.assign(register, register);

@@ -29,7 +29,7 @@ pub fn body(
     let mut writer = Writer {
         text,
         body,
-        def_use: DefUse::new(body),
+        writes: count_writes(body, steps),
         out: String::new(),
         variables: variable_names(module, body),
         is_read: read_registers(body, steps),
@@ -136,6 +136,19 @@ fn read_registers(body: &Body<'_>, steps: &[Step<Folded>]) -> Vec<bool> {
     is_read
 }
 
+/// By register, how many statements write it, with each copy that unrolling has made.
+fn count_writes(body: &Body<'_>, steps: &[Step<Folded>]) -> Vec<usize> {
+    let mut copies = vec![0; body.statements.len()];
+    for step in steps {
+        if let Step::Run(statement, _) = step {
+            copies[*statement] += 1;
+        }
+    }
+    let def_use = DefUse::new(body);
+    let writes = |register| def_use.definitions(register).iter().map(|&at| copies[at]).sum();
+    (0..body.registers.len()).map(writes).collect()
+}
+
 /// An instruction without its guard, and with constants for some operands after the first.
 fn with_constants<'a>(
     instruction: &Instruction<'a>,
@@ -161,7 +174,7 @@ fn register(index: usize) -> String {
 struct Writer<'w, 'a> {
     text: &'a str,
     body: &'w Body<'a>,
-    def_use: DefUse,
+    writes: Vec<usize>,
     out: String,
     variables: Vec<String>,
     is_read: Vec<bool>,
@@ -274,7 +287,7 @@ impl<'w, 'a> Writer<'w, 'a> {
 
     /// Writes the moves that keep the registers of an instruction from going [`stale`].
     fn refresh(&mut self, instruction: &Instruction<'_>) {
-        for index in stale::registers(self.body, &self.def_use, instruction) {
+        for index in stale::registers(self.body, |index| self.writes[index], instruction) {
             if self.is_read[index] {
                 self.push(self.copy(index, register(index)));
             }
