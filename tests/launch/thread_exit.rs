@@ -24,7 +24,7 @@ fn leave_work(context: &Arc<CudaContext>) -> Result<CudaEvent> {
 /// Runs `work` on a new thread. The event that it gives must be complete when the thread has ended.
 fn assert_finished_with_its_thread(work: impl FnOnce() -> Result<CudaEvent> + Send) -> Result<()> {
     let run_thread = || thread::scope(|scope| scope.spawn(work).join());
-    let event = with_timeout("the end of a thread".into(), run_thread).unwrap()?;
+    let event = with_timeout("the end of a thread", run_thread).unwrap()?;
     assert!(event.try_is_complete()?);
     Ok(())
 }

@@ -1,5 +1,9 @@
 //! Compares a running program with the model.
 
+use std::fmt;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use triple_chevron::cudarc::driver::CudaFunction;
 use triple_chevron::queue::{Reason, Statistics};
 use triple_chevron::{Cpu, ErrorKind};
@@ -9,8 +13,21 @@ use crate::model::Model;
 use crate::program::*;
 use crate::run::Runner;
 
+/// How many steps of the running program have returned.
+static STEPS_DONE: AtomicUsize = AtomicUsize::new(0);
+
+/// Prints as the seed of the running program, and how far that has come.
+pub struct Progress(pub u64);
+
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "seed {}, after {} steps,", self.0, STEPS_DONE.load(Relaxed))
+    }
+}
+
 /// Panics unless all that the program reads is as in the model. What it prints is left to the caller.
 pub fn on_streams(program: &Program, slow_step: &CudaFunction) -> Vec<Statistics> {
+    STEPS_DONE.store(0, Relaxed);
     let mut model = Model::new(program);
     let mut runner = Runner::new(program, slow_step).unwrap();
     let mut has_trapped = false;
@@ -27,6 +44,7 @@ pub fn on_streams(program: &Program, slow_step: &CudaFunction) -> Vec<Statistics
                 has_failed = true;
             }
         }
+        STEPS_DONE.store(index + 1, Relaxed);
         if runner.has_lost_a_buffer() {
             break;
         }

@@ -49,6 +49,8 @@ pub fn check(generate: Generate, seeds: Range<u64>) -> Counts {
         serve(generate, &orders);
     }
     attempt(generate, seeds, &[]).unwrap_or_else(|failure| {
+        // Shortening a program that hangs takes minutes.
+        eprintln!("seed {} fails, and is being shortened:\n{}", failure.seed, failure.cause);
         let (left_out, Failure { seed, cause }) = shrink(generate, failure);
         let program = without(generate(seed), &left_out);
         panic!("seed {seed} fails, with {} steps left out:\n{program}\n{cause}", left_out.len())
@@ -66,13 +68,13 @@ fn serve(generate: Generate, orders: &str) -> ! {
     for seed in first as u64..=last as u64 {
         let program = without(generate(seed), left_out);
         let queues =
-            with_timeout(format!("seed {seed}"), || check::on_streams(&program, &slow_step));
+            with_timeout(check::Progress(seed), || check::on_streams(&program, &slow_step));
         let sum = |count: fn(&Statistics) -> u64| queues.iter().map(count).sum::<u64>();
         let counts: [fn(&Statistics) -> u64; 4] =
             [|q| q.replayed, |q| q.updated, |q| q.plain(), |q| q.calls_captured];
         eprintln!("{PASSED}{}", counts.map(|count| sum(count).to_string()).join(" "));
     }
-    process::exit(0)
+    with_timeout("the exit", || process::exit(0))
 }
 
 fn attempt(generate: Generate, seeds: Range<u64>, left_out: &[usize]) -> Result<Counts, Failure> {
