@@ -3,10 +3,14 @@
 //! It generates crates under the target folder and runs cargo on them. Targets are judged by CPU
 //! time, which other work on the machine disturbs least.
 
+mod common;
+
 use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use common::median;
 
 const SAXPY: &str = include_str!("../examples/kernels/saxpy.ptx");
 const SIGNATURE: &str = "(#[len(x, y)] n: usize, a: f32, x: &[f32], y: &mut [f32]);";
@@ -142,13 +146,11 @@ fn clean() {
         let floor = clean_build("dependencies", &format!("{CUDARC}{OTHERS}")).cpu;
         (floor / alone, clean_build("triple-chevron", LIBRARY).cpu / alone)
     };
-    let median = |mut ratios: Vec<f64>| {
-        ratios.sort_by(f64::total_cmp);
-        ratios[ROUNDS / 2]
-    };
-    let (floors, ratios) = (0..ROUNDS).map(round).unzip();
-    println!("{:<44}{:6.2}", "its dependencies, against cudarc alone", median(floors));
-    verdict("clean build, against cudarc alone", median(ratios), CLEAN_BUILD_TARGET);
+    let rounds = Vec::from_iter((0..ROUNDS).map(round));
+    let floor = median(rounds.iter().map(|&(floor, _)| floor));
+    let ours = median(rounds.iter().map(|&(_, ours)| ours));
+    println!("{:<44}{floor:6.2}", "its dependencies, against cudarc alone");
+    verdict("clean build, against cudarc alone", ours, CLEAN_BUILD_TARGET);
 }
 
 fn clean_build(name: &str, dependency: &str) -> Cost {
