@@ -261,7 +261,7 @@ fn nothing_rests_on_what_ptxas_is_known_to_get_wrong() {
 
 #[test]
 fn a_register_that_ptxas_could_leave_stale_is_moved_to_itself() {
-    let arguments = &small_arguments(0, None);
+    let arguments = &small_arguments(5, None);
     let is_self_move = |statement: &str| {
         let words = Vec::from_iter(statement.split([' ', ',']).filter(|word| !word.is_empty()));
         matches!(words[..], [.., name, to, from] if name.contains("mov.") && to == from)
@@ -270,6 +270,8 @@ fn a_register_that_ptxas_could_leave_stale_is_moved_to_itself() {
         ("setp.eq.u32 p, i, 1; st.global.u32 [mine], i; @p ret; setp.eq.u32 p, i, 2;", 1),
         ("ld.global.u32 w, [x]; st.global.u32 [mine], i; setp.eq.u32 p, w, 0; @p ret;", 1),
         ("ld.global.u32 w, [x]; st.global.u32 [mine], i; setp.eq.u32 p, w, 1; @p ret;", 0),
+        (".reg .b32 z; ld.global.u32 w, [x]; sub.u32 z, i, i; setp.eq.u32 p, w, z; @p ret;", 1),
+        ("ld.global.u32 w, [x]; setp.eq.u32 p, w, n; @p ret;", 0),
         ("setp.eq.u32 p, i, 1; st.global.u32 [mine], i; @p ret;", 0),
     ] {
         for kernel in [small(body).guarded(arguments, Mode::Trap), small_version(body, arguments)] {

@@ -76,6 +76,19 @@ fn no_pass_leads_the_compiler_into_a_known_mistake() -> Result<()> {
     const TURN: &str = "mov.u32 turn0, 0; again: .pragma \"nounroll\";";
     const AGAIN: &str = "add.u64 sum, sum, t64; add.u32 turn0, turn0, 1;
         setp.lt.u32 goes_on, turn0, a; @goes_on bra again; done:";
+    const STORE: &str = "mad.wide.u32 at, u32, 4, y; st.global.u32 [at+8], a;";
+    let tests_twice = |zero: &str| {
+        format!(
+            "setp.eq.u32 p1, u32, {zero}; @p1 bra done;
+             {TURN} setp.eq.u32 p2, u32, {zero}; selp.u64 t64, 2, 4, p2; mov.u32 u32, 0; {AGAIN}"
+        )
+    };
+    let function = format!(
+        ".func (.reg .b64 sum) f(.reg .b32 u32, .reg .b64 y, .reg .b32 a) {{
+         .reg .pred p1, p2, goes_on; .reg .b32 turn0; .reg .b64 at, t64;
+         mov.u64 sum, 0; {STORE} {} ret; }}",
+        tests_twice("0")
+    );
     let stream = stream();
     let mut arguments = device_arguments(&mut Rng::with_seed(1));
     arguments[0] = value(64_i32.to_le_bytes());
@@ -88,18 +101,18 @@ fn no_pass_leads_the_compiler_into_a_known_mistake() -> Result<()> {
         &format!("{LOAD} mov.u32 t32, 5; setp.lt.and.u32 p1, t32, 7, p0; mov.pred p0, 0; {BRANCH}"),
         // A check starts one before a branch, and the loop after that changes what it has tested.
         &format!("{LOAD} @p0 bra done; {TURN} selp.u64 t64, 2, 4, p0; mov.pred p0, 1; {AGAIN}"),
-        &format!(
-            "ld.global.u32 u32, [y]; mad.wide.u32 at, u32, 4, y; st.global.u32 [at+8], a;
-             setp.eq.u32 p1, u32, 0; @p1 bra done;
-             {TURN} setp.eq.u32 p2, u32, 0; selp.u64 t64, 2, 4, p2; mov.u32 u32, 0; {AGAIN}"
-        ),
+        &format!("ld.global.u32 u32, [y]; {STORE} {}", tests_twice("0")),
+        &format!("ld.global.u32 u32, [y]; mov.u32 t32, 0; {STORE} {}", tests_twice("t32")),
+        &format!("ld.global.u32 u32, [y]; sub.u32 t32, a, a; {STORE} {}", tests_twice("t32")),
+        "ld.global.u32 u32, [y]; call (sum), f, (u32, y, a);",
         // A version joins the blocks that kept them apart.
         &format!(
             "@p2 bra on; {LOAD} on: or.pred p1, p0, p0; setp.eq.u32 p2, a, 0; @p2 ret;
              setp.eq.u32 p0, thread, 7; {BRANCH}"
         ),
     ] {
-        let verdicts = agree(&stream, &integers::around(body), &arguments)?.unwrap();
+        let text = integers::around(body).replace(".entry", &format!("{function} .entry"));
+        let verdicts = agree(&stream, &text, &arguments)?.unwrap();
         if verdicts != [true; 2] {
             wrong.push(format!("{verdicts:?}: {body}"));
         }

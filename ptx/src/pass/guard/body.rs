@@ -21,6 +21,7 @@ use super::{FaultKind, Kernel, Mode, Refusal};
 use crate::Target;
 use crate::analysis::pragmas::NO_UNROLLING;
 use crate::body::Body;
+use crate::pass::stale::Writes;
 
 /// The most checks that share a branch. Their addresses are all in registers at once.
 const BATCH: usize = 8;
@@ -74,6 +75,7 @@ pub struct Rewriter<'r, 'k, 'a> {
     pub products: Products,
     /// By statement, the predicates without which its access must be skipped.
     pub permits: HashMap<usize, Vec<Term>>,
+    pub writes: Writes,
 }
 
 pub fn rewrite<'k, 'a>(
@@ -100,6 +102,11 @@ pub fn rewrite<'k, 'a>(
         stubs: Stubs::default(),
         products: Products::default(),
         permits: HashMap::new(),
+        writes: Writes::new(
+            body,
+            node == 0,
+            body.instructions().map(|(_, instruction)| instruction),
+        ),
     };
 
     let mut lines = Vec::with_capacity(body.statements.len());

@@ -14,7 +14,6 @@ use super::{FaultKind, Mode, names, sequences};
 use crate::analysis::pragmas::{NO_UNROLLING, USED_BYTES, forbids_unrolling};
 use crate::body::{Address, Body, Instruction, Mnemonic, Name, Operand, StatementKind, Symbol};
 use crate::isa::{Effect, Opcode, Wait};
-use crate::pass::stale;
 use crate::{Space, Type};
 
 /// How an instruction differs from the one that it is written from.
@@ -70,8 +69,7 @@ impl<'r, 'k, 'a> Rewriter<'r, 'k, 'a> {
     ) {
         let statement = &self.body.statements[index];
         let label = instruction.label().unwrap_or_default();
-        let writes = |register| self.plan.def_use.definitions(register).len();
-        for register in stale::registers(self.body, writes, instruction) {
+        for register in self.writes.at_risk(self.body, instruction) {
             if let Some(width) = Width::of(self.body.registers[register].ty.bits) {
                 let register = Term::Register(width, register);
                 self.code.assign(register, register);

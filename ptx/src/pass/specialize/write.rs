@@ -8,13 +8,13 @@ use std::fmt::{Display, Write};
 use std::ops::Range;
 
 use super::fold::{Division, Folded, Form, Reciprocal};
-use crate::analysis::DefUse;
 use crate::analysis::pragmas::{NO_UNROLLING, USED_BYTES, forbids_unrolling};
 use crate::analysis::ranges::Step;
 use crate::body::{
     Body, Guard, Instruction, LineMark, Location, Name, Operand, StatementKind, Symbol,
 };
-use crate::pass::{Refusal, stale};
+use crate::pass::Refusal;
+use crate::pass::stale::Writes;
 use crate::{Constant, Module};
 
 /// Every name that the pass makes has this in it.
@@ -29,7 +29,7 @@ pub fn body(
     let mut writer = Writer {
         text,
         body,
-        writes: count_writes(body, steps),
+        writes: writes(body, steps),
         out: String::new(),
         variables: variable_names(module, body),
         is_read: read_registers(body, steps),
@@ -136,17 +136,12 @@ fn read_registers(body: &Body<'_>, steps: &[Step<Folded>]) -> Vec<bool> {
     is_read
 }
 
-/// By register, how many statements write it, with each copy that unrolling has made.
-fn count_writes(body: &Body<'_>, steps: &[Step<Folded>]) -> Vec<usize> {
-    let mut copies = vec![0; body.statements.len()];
-    for step in steps {
-        if let Step::Run(statement, _) = step {
-            copies[*statement] += 1;
-        }
-    }
-    let def_use = DefUse::new(body);
-    let writes = |register| def_use.definitions(register).iter().map(|&at| copies[at]).sum();
-    (0..body.registers.len()).map(writes).collect()
+fn writes(body: &Body<'_>, steps: &[Step<Folded>]) -> Writes {
+    let instructions = steps.iter().filter_map(|step| match step {
+        Step::Run(statement, _) => body.statements[*statement].instruction(),
+        _ => None,
+    });
+    Writes::new(body, true, instructions)
 }
 
 /// An instruction without its guard, and with constants for some operands after the first.
@@ -174,7 +169,7 @@ fn register(index: usize) -> String {
 struct Writer<'w, 'a> {
     text: &'a str,
     body: &'w Body<'a>,
-    writes: Vec<usize>,
+    writes: Writes,
     out: String,
     variables: Vec<String>,
     is_read: Vec<bool>,
@@ -285,9 +280,9 @@ impl<'w, 'a> Writer<'w, 'a> {
         Ok(())
     }
 
-    /// Writes the moves that keep the registers of an instruction from going [`stale`].
+    /// Writes the moves that keep the registers of an instruction from going [stale](crate::pass::stale).
     fn refresh(&mut self, instruction: &Instruction<'_>) {
-        for index in stale::registers(self.body, |index| self.writes[index], instruction) {
+        for index in self.writes.at_risk(self.body, instruction) {
             if self.is_read[index] {
                 self.push(self.copy(index, register(index)));
             }
