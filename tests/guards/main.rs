@@ -13,6 +13,7 @@ mod integers;
 mod interpreted;
 mod kinds;
 mod loops;
+mod ptxas;
 mod random;
 mod recovery;
 mod soundness;

@@ -144,7 +144,7 @@ fn versions_of_mutants_of_real_kernels_do_the_same() {
 
 /// `k(n: u32, x: &[u32], array: Option<&[u32]>, y: &mut [u32])`, whose `body` starts on line 7. It has
 /// its thread in `i`, and the address of that word of `y` in `mine`.
-fn small(body: &str) -> Kernel {
+pub fn small(body: &str) -> Kernel {
     with_array(&format!(
         ".version 7.8 .target sm_75 .address_size 64
         .entry k(.param .u32 pn, .param .u64 px, .param .u64 pa, .param .u64 py) {{
@@ -157,14 +157,14 @@ fn small(body: &str) -> Kernel {
 }
 
 /// The arguments of a [`small`] kernel, whose `x` has 16 words and whose `y` has one for each thread.
-fn small_arguments(n: u32, array: Option<&[u32]>) -> Vec<Argument> {
+pub fn small_arguments(n: u32, array: Option<&[u32]>) -> Vec<Argument> {
     let random = &mut Rng::with_seed(1);
     let array = Argument::Host(array.map(|words| bytemuck::cast_slice(words).into()));
     let words = (BLOCKS * THREADS) as usize;
     vec![value(n.to_le_bytes()), buffer(random, 16, false), array, buffer(random, words, true)]
 }
 
-fn small_version(body: &str, arguments: &[Argument]) -> Option<Kernel> {
+pub fn small_version(body: &str, arguments: &[Argument]) -> Option<Kernel> {
     small(body).version(&known(BLOCKS, THREADS, arguments))
 }
 
@@ -257,37 +257,6 @@ fn nothing_rests_on_what_ptxas_is_known_to_get_wrong() {
     assert!(is_checked("shr.u16 s, s, 65536") && is_checked("abs.s16 s, s"));
     assert!(!version("shr.s16 s, s, n").text.contains("65536"));
     assert!(!version("shl.b64 x, x, n").text.contains("shl"));
-}
-
-#[test]
-fn a_register_that_ptxas_could_leave_stale_is_moved_to_itself() {
-    let arguments = &small_arguments(5, None);
-    let is_self_move = |statement: &str| {
-        let words = Vec::from_iter(statement.split([' ', ',']).filter(|word| !word.is_empty()));
-        matches!(words[..], [.., name, to, from] if name.contains("mov.") && to == from)
-    };
-    for (body, moves) in [
-        ("setp.eq.u32 p, i, 1; st.global.u32 [mine], i; @p ret; setp.eq.u32 p, i, 2;", 1),
-        ("ld.global.u32 w, [x]; st.global.u32 [mine], i; setp.eq.u32 p, w, 0; @p ret;", 1),
-        ("ld.global.u32 w, [x]; st.global.u32 [mine], i; setp.eq.u32 p, w, 1; @p ret;", 0),
-        (".reg .b32 z; ld.global.u32 w, [x]; sub.u32 z, i, i; setp.eq.u32 p, w, z; @p ret;", 1),
-        ("ld.global.u32 w, [x]; setp.eq.u32 p, w, n; @p ret;", 0),
-        ("setp.eq.u32 p, i, 1; st.global.u32 [mine], i; @p ret;", 0),
-    ] {
-        for kernel in [small(body).guarded(arguments, Mode::Trap), small_version(body, arguments)] {
-            let text = kernel.unwrap().text;
-            assert_eq!(text.split(';').filter(|one| is_self_move(one)).count(), moves, "{text}");
-        }
-    }
-    // One statement writes `sum`, but it does so twice once the loop is unrolled.
-    let unrolled = small_version(
-        ".reg .b32 sum; again: ld.global.u32 sum, [x]; setp.eq.u32 p, sum, 0; @p st.global.u32 [mine], i;
-         add.u32 v, v, 1; setp.lt.u32 p, v, 2; @p bra again;",
-        arguments,
-    );
-    let text = unrolled.unwrap().text;
-    let self_moves = text.split(';').filter(|one| is_self_move(one));
-    assert_eq!(self_moves.filter(|one| one.contains("mov.b32")).count(), 2, "{text}");
 }
 
 #[test]

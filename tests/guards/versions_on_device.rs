@@ -19,7 +19,7 @@ fn computing(a: i32, b: i64, array: &[i64], x: &[u32], y: &mut [u32]);
 
 /// Whether a kernel and its version, both guarded, give what the interpreter does. It is `None` if
 /// the launch fails there.
-fn agree(
+pub fn agree(
     stream: &Arc<CudaStream>,
     text: &str,
     arguments: &[Argument],
@@ -43,7 +43,7 @@ fn agree(
 }
 
 /// The [`arguments`], with `array` in the device's memory.
-fn device_arguments(random: &mut Rng) -> Vec<Argument> {
+pub fn device_arguments(random: &mut Rng) -> Vec<Argument> {
     let mut arguments = arguments(random);
     arguments[2] = buffer(random, 4, false);
     arguments
@@ -52,7 +52,7 @@ fn device_arguments(random: &mut Rng) -> Vec<Argument> {
 /// The interpreter and the pass might share a wrong reading of the ISA.
 ///
 /// If a seed fails here and passes with the JIT's optimisation off, suspect ptxas. Its known mistakes
-/// are with [`Runner::Device`] and in the next test.
+/// are with [`Runner::Device`] and in [`crate::ptxas`].
 #[test]
 #[ignore = "needs a GPU"]
 fn versions_compute_on_the_device_what_their_kernels_do_in_the_interpreter() -> Result<()> {
@@ -64,60 +64,6 @@ fn versions_compute_on_the_device_what_their_kernels_do_in_the_interpreter() -> 
             assert_eq!(verdicts, [true; 2], "seed {seed}\n{text}");
         }
     }
-    Ok(())
-}
-
-/// ptxas gets each of these right as it stands, and wrong after a change that a pass might make.
-#[test]
-#[ignore = "needs a GPU"]
-fn no_pass_leads_the_compiler_into_a_known_mistake() -> Result<()> {
-    const BRANCH: &str = "@p1 bra done; add.u64 sum, sum, 1; done:";
-    const LOAD: &str = "ld.global.u32 t32, [x]; cvt.u64.u32 sum, t32;";
-    const TURN: &str = "mov.u32 turn0, 0; again: .pragma \"nounroll\";";
-    const AGAIN: &str = "add.u64 sum, sum, t64; add.u32 turn0, turn0, 1;
-        setp.lt.u32 goes_on, turn0, a; @goes_on bra again; done:";
-    const STORE: &str = "mad.wide.u32 at, u32, 4, y; st.global.u32 [at+8], a;";
-    let tests_twice = |zero: &str| {
-        format!(
-            "setp.eq.u32 p1, u32, {zero}; @p1 bra done;
-             {TURN} setp.eq.u32 p2, u32, {zero}; selp.u64 t64, 2, 4, p2; mov.u32 u32, 0; {AGAIN}"
-        )
-    };
-    let function = format!(
-        ".func (.reg .b64 sum) f(.reg .b32 u32, .reg .b64 y, .reg .b32 a) {{
-         .reg .pred p1, p2, goes_on; .reg .b32 turn0; .reg .b64 at, t64;
-         mov.u64 sum, 0; {STORE} {} ret; }}",
-        tests_twice("0")
-    );
-    let stream = stream();
-    let mut arguments = device_arguments(&mut Rng::with_seed(1));
-    arguments[0] = value(64_i32.to_le_bytes());
-    let mut wrong = Vec::new();
-    for body in [
-        // A version knows the count.
-        "cvt.u64.u32 t64, thread; mad.lo.u64 t64, t64, 11, 9; shl.b64 sum, t64, a;",
-        // A check starts a basic block between the two values of `p0`.
-        &format!("{LOAD} or.pred p1, p0, p0; mov.pred p0, 0; {BRANCH}"),
-        &format!("{LOAD} mov.u32 t32, 5; setp.lt.and.u32 p1, t32, 7, p0; mov.pred p0, 0; {BRANCH}"),
-        // A check starts one before a branch, and the loop after that changes what it has tested.
-        &format!("{LOAD} @p0 bra done; {TURN} selp.u64 t64, 2, 4, p0; mov.pred p0, 1; {AGAIN}"),
-        &format!("ld.global.u32 u32, [y]; {STORE} {}", tests_twice("0")),
-        &format!("ld.global.u32 u32, [y]; mov.u32 t32, 0; {STORE} {}", tests_twice("t32")),
-        &format!("ld.global.u32 u32, [y]; sub.u32 t32, a, a; {STORE} {}", tests_twice("t32")),
-        "ld.global.u32 u32, [y]; call (sum), f, (u32, y, a);",
-        // A version joins the blocks that kept them apart.
-        &format!(
-            "@p2 bra on; {LOAD} on: or.pred p1, p0, p0; setp.eq.u32 p2, a, 0; @p2 ret;
-             setp.eq.u32 p0, thread, 7; {BRANCH}"
-        ),
-    ] {
-        let text = integers::around(body).replace(".entry", &format!("{function} .entry"));
-        let verdicts = agree(&stream, &text, &arguments)?.unwrap();
-        if verdicts != [true; 2] {
-            wrong.push(format!("{verdicts:?}: {body}"));
-        }
-    }
-    assert!(wrong.is_empty(), "{wrong:#?}");
     Ok(())
 }
 
@@ -310,7 +256,6 @@ fn a_constant_operand_changes_no_special_float() -> Result<()> {
 
 also_emulated! {
     versions_compute_on_the_device_what_their_kernels_do_in_the_interpreter,
-    no_pass_leads_the_compiler_into_a_known_mistake,
     integers_at_the_edges_of_each_type,
     a_constant_operand_changes_no_special_float,
 }

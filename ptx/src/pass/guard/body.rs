@@ -21,7 +21,7 @@ use super::{FaultKind, Kernel, Mode, Refusal};
 use crate::Target;
 use crate::analysis::pragmas::NO_UNROLLING;
 use crate::body::Body;
-use crate::pass::stale::Writes;
+use crate::pass::stale::{Arguments, Risks};
 
 /// The most checks that share a branch. Their addresses are all in registers at once.
 const BATCH: usize = 8;
@@ -75,7 +75,7 @@ pub struct Rewriter<'r, 'k, 'a> {
     pub products: Products,
     /// By statement, the predicates without which its access must be skipped.
     pub permits: HashMap<usize, Vec<Term>>,
-    pub writes: Writes,
+    pub risks: Risks,
 }
 
 pub fn rewrite<'k, 'a>(
@@ -89,6 +89,8 @@ pub fn rewrite<'k, 'a>(
     let Prologue { scope, addresses } = prologue::write(&mut code, kernel, node, plan, shared);
     let watch = (kernel.mode == Mode::Recover).then(|| Watch::new(&mut code));
     let prologue = code.take();
+    let arguments = if node == 0 { Arguments::Unknown } else { Arguments::MayBeKnown };
+    let instructions = Vec::from_iter(body.instructions().map(|(_, instruction)| instruction));
     let mut rewriter = Rewriter {
         kernel,
         node,
@@ -102,11 +104,7 @@ pub fn rewrite<'k, 'a>(
         stubs: Stubs::default(),
         products: Products::default(),
         permits: HashMap::new(),
-        writes: Writes::new(
-            body,
-            node == 0,
-            body.instructions().map(|(_, instruction)| instruction),
-        ),
+        risks: Risks::new(body, arguments, &instructions),
     };
 
     let mut lines = Vec::with_capacity(body.statements.len());

@@ -14,6 +14,7 @@ use super::{FaultKind, Mode, names, sequences};
 use crate::analysis::pragmas::{NO_UNROLLING, USED_BYTES, forbids_unrolling};
 use crate::body::{Address, Body, Instruction, Mnemonic, Name, Operand, StatementKind, Symbol};
 use crate::isa::{Effect, Opcode, Wait};
+use crate::pass::stale::self_move;
 use crate::{Space, Type};
 
 /// How an instruction differs from the one that it is written from.
@@ -69,11 +70,8 @@ impl<'r, 'k, 'a> Rewriter<'r, 'k, 'a> {
     ) {
         let statement = &self.body.statements[index];
         let label = instruction.label().unwrap_or_default();
-        for register in self.writes.at_risk(self.body, instruction) {
-            if let Some(width) = Width::of(self.body.registers[register].ty.bits) {
-                let register = Term::Register(width, register);
-                self.code.assign(register, register);
-            }
+        for register in self.risks.of(instruction) {
+            self.code.push(self_move(self.body.registers[register], names::register(register)));
         }
         match instruction.opcode {
             // Without `.uni`, which promises that a warp does not diverge.

@@ -14,7 +14,7 @@ use crate::body::{
     Body, Guard, Instruction, LineMark, Location, Name, Operand, StatementKind, Symbol,
 };
 use crate::pass::Refusal;
-use crate::pass::stale::Writes;
+use crate::pass::stale::{Arguments, Risks, self_move};
 use crate::{Constant, Module};
 
 /// Every name that the pass makes has this in it.
@@ -29,7 +29,7 @@ pub fn body(
     let mut writer = Writer {
         text,
         body,
-        writes: writes(body, steps),
+        risks: risks(body, steps),
         out: String::new(),
         variables: variable_names(module, body),
         is_read: read_registers(body, steps),
@@ -136,12 +136,21 @@ fn read_registers(body: &Body<'_>, steps: &[Step<Folded>]) -> Vec<bool> {
     is_read
 }
 
-fn writes(body: &Body<'_>, steps: &[Step<Folded>]) -> Writes {
-    let instructions = steps.iter().filter_map(|step| match step {
-        Step::Run(statement, _) => body.statements[*statement].instruction(),
-        _ => None,
-    });
-    Writes::new(body, true, instructions)
+fn risks(body: &Body<'_>, steps: &[Step<Folded>]) -> Risks {
+    let mut instructions = Vec::new();
+    for step in steps {
+        let Step::Run(statement, folded) = step else { continue };
+        let instruction = body.statements[*statement].instruction().expect("only those run");
+        instructions.push(match &folded.form {
+            Form::Same(constants) => with_constants(instruction, constants),
+            // It reads nothing.
+            Form::Constants(_) => {
+                Instruction { operands: instruction.operands[..1].into(), ..instruction.clone() }
+            }
+            _ => instruction.clone(),
+        });
+    }
+    Risks::new(body, Arguments::Unknown, &Vec::from_iter(&instructions))
 }
 
 /// An instruction without its guard, and with constants for some operands after the first.
@@ -169,7 +178,7 @@ fn register(index: usize) -> String {
 struct Writer<'w, 'a> {
     text: &'a str,
     body: &'w Body<'a>,
-    writes: Writes,
+    risks: Risks,
     out: String,
     variables: Vec<String>,
     is_read: Vec<bool>,
@@ -282,9 +291,9 @@ impl<'w, 'a> Writer<'w, 'a> {
 
     /// Writes the moves that keep the registers of an instruction from going [stale](crate::pass::stale).
     fn refresh(&mut self, instruction: &Instruction<'_>) {
-        for index in self.writes.at_risk(self.body, instruction) {
+        for index in self.risks.of(instruction) {
             if self.is_read[index] {
-                self.push(self.copy(index, register(index)));
+                self.push(self_move(self.body.registers[index], register(index)));
             }
         }
     }
