@@ -15,7 +15,6 @@ use std::fmt::Display;
 
 use crate::Type;
 use crate::body::{Body, Instruction, Name, Operand, Register, Symbol};
-use crate::isa::Effect;
 
 /// Whether ptxas can know the values of a body's parameters.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +34,7 @@ pub struct Risks {
 #[derive(Clone, Copy, PartialEq)]
 enum Risk {
     None,
-    /// A number on its way to a test for zero.
+    /// A number on its way to a test for zero. A `mov` elsewhere could touch the sums of a running `wgmma`.
     InArithmetic,
     /// A predicate.
     Everywhere,
@@ -75,7 +74,7 @@ impl Risks {
     pub fn of(&self, instruction: &Instruction<'_>) -> Vec<usize> {
         let is_at_risk = |&register: &usize| match self.risks[register] {
             Risk::None => false,
-            Risk::InArithmetic => is_arithmetic(instruction),
+            Risk::InArithmetic => instruction.is_arithmetic(),
             Risk::Everywhere => true,
         };
         instruction.uses().filter_map(Name::register).filter(is_at_risk).collect()
@@ -89,12 +88,6 @@ pub fn self_move(register: Register<'_>, name: impl Display) -> String {
         (bits, 1) => format!("mov.b{bits} {name}, {name};"),
         (bits, lanes) => format!("mov.v{lanes}.b{bits} {name}, {name};"),
     }
-}
-
-/// Whether it only computes with registers. `wgmma` does more, and no `mov` may touch its running sums.
-fn is_arithmetic(instruction: &Instruction<'_>) -> bool {
-    matches!(instruction.opcode.effect(), Effect::Plain | Effect::Carry)
-        && instruction.accesses().next().is_none()
 }
 
 fn reads_a_parameter(instruction: &Instruction<'_>) -> bool {
@@ -127,7 +120,7 @@ fn sources_of<'i>(
         for register in instruction.uses().filter_map(Name::register) {
             if !is_source[register] && body.registers[register].ty != Type::PREDICATE {
                 is_source[register] = true;
-                pending.extend(writers[register].iter().filter(|one| is_arithmetic(one)));
+                pending.extend(writers[register].iter().filter(|one| one.is_arithmetic()));
             }
         }
     }
