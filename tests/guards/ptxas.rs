@@ -1,7 +1,5 @@
 //! No pass leads ptxas into a mistake that we know, such as taking one value of a register for another.
 
-use std::collections::HashSet;
-
 use fastrand::Rng;
 use triple_chevron::Result;
 use triple_chevron_ptx::guard::Mode;
@@ -11,33 +9,31 @@ use crate::versions::{small, small_arguments, small_version, value};
 use crate::versions_on_device::{agree, device_arguments};
 use crate::{integers, stream};
 
-/// The statements that move a register to itself, without repeats.
-fn self_moves(kernel: &Kernel) -> HashSet<&str> {
-    let is_self_move = |statement: &&str| {
+/// The statements that move a register to itself.
+fn self_moves(kernel: &Kernel) -> impl Iterator<Item = &str> {
+    kernel.text.split(';').filter(|statement| {
         let words = Vec::from_iter(statement.split([' ', ',']).filter(|word| !word.is_empty()));
         matches!(words[..], [.., name, to, from] if name.contains("mov.") && to == from)
-    };
-    let moves = kernel.text.split(';').filter(is_self_move);
-    moves.map(|statement| &statement[statement.rfind("mov.").unwrap()..]).collect()
+    })
 }
 
 #[test]
 fn a_register_that_ptxas_could_leave_stale_is_moved_to_itself() {
     let arguments = &small_arguments(5, None);
-    // The kernel has written `w` once before.
-    for (body, registers) in [
+    // The kernel has written and used `w` before, and that use gets a move too.
+    for (body, moves) in [
         ("setp.eq.u32 p, i, 1; st.global.u32 [mine], i; @p ret; setp.eq.u32 p, i, 2;", 1),
         ("setp.eq.u32 p, i, 1; st.global.u32 [mine], i; @p ret;", 0),
-        ("ld.global.u32 w, [x]; setp.eq.u32 p, w, 0; @p ret;", 1),
-        ("ld.global.u32 w, [x]; setp.eq.u32 p, w, 1; @p ret;", 0),
+        ("ld.global.u32 w, [x]; st.global.u32 [mine], i; setp.eq.u32 p, w, 0; @p ret;", 2),
+        ("ld.global.u32 w, [x]; st.global.u32 [mine], i; setp.eq.u32 p, w, 1; @p ret;", 0),
         ("ld.global.u32 w, [x]; setp.eq.u32 p, w, n; @p ret;", 0),
-        (".reg .b32 z; ld.global.u32 w, [x]; mov.u32 z, 0; setp.eq.u32 p, w, z; @p ret;", 1),
-        (".reg .b32 c; ld.global.u32 w, [x]; cvt.s32.u32 c, w; setp.eq.u32 p, c, 0; @p ret;", 1),
+        (".reg .b32 z; ld.global.u32 w, [x]; mov.u32 z, 0; setp.eq.u32 p, w, z; @p ret;", 2),
+        (".reg .b32 c; ld.global.u32 w, [x]; cvt.s32.u32 c, w; setp.eq.u32 p, c, 0; @p ret;", 2),
         (".reg .v2 .b32 z; ld.global.v2.u32 z, [x]; setp.eq.u32 p, z.x, 0; mov.u32 z.x, 0;", 1),
     ] {
         for kernel in [small(body).guarded(arguments, Mode::Trap), small_version(body, arguments)] {
             let kernel = kernel.unwrap();
-            assert_eq!(self_moves(&kernel).len(), registers, "{}", kernel.text);
+            assert_eq!(self_moves(&kernel).count(), moves, "{}", kernel.text);
         }
     }
 }
@@ -47,8 +43,8 @@ fn unrolling_can_put_a_register_at_risk() {
     let body = ".reg .b32 once; again: ld.global.u32 once, [x]; setp.eq.u32 p, once, 0;
         @p st.global.u32 [mine], i; add.u32 v, v, 1; setp.lt.u32 p, v, 2; @p bra again;";
     let version = small_version(body, &small_arguments(5, None)).unwrap();
-    let numbers = self_moves(&version).into_iter().filter(|one| one.starts_with("mov.b32"));
-    assert_eq!(numbers.count(), 1, "{}", version.text);
+    let numbers = self_moves(&version).filter(|one| one.contains("mov.b32"));
+    assert_eq!(numbers.count(), 2, "{}", version.text);
 }
 
 const BRANCH: &str = "@p1 bra done; add.u64 sum, sum, 1; done:";
